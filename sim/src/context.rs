@@ -1,0 +1,166 @@
+//! All that a process can do. It cannot see whether another process is alive.
+
+use std::collections::btree_map;
+use std::rc::Rc;
+
+use crate::channel::Channel;
+use crate::disk::{Disk, DiskOp, Request};
+use crate::history::{Entry, Fact, Observed};
+use crate::network::HostId;
+use crate::process::{Incarnation, NodeId, Peer, Work};
+use crate::simulation::{Event, Input, Protocol, Simulation};
+use crate::store::{Store, StoreOp};
+use crate::time::Time;
+
+/// One process's view of the simulation, for the length of one input.
+pub struct Context<'a, P: Protocol> {
+    sim: &'a mut Simulation<P>,
+    node: NodeId,
+}
+
+impl<'a, P: Protocol> Context<'a, P> {
+    pub(crate) fn new(sim: &'a mut Simulation<P>, node: NodeId) -> Self {
+        Context { sim, node }
+    }
+
+    pub fn now(&self) -> Time {
+        self.sim.now
+    }
+
+    pub fn incarnation(&self) -> Incarnation {
+        self.sim.life_of(self.node).1
+    }
+
+    /// Adds a claim to the history.
+    pub fn record(&mut self, claim: P::Claim) {
+        self.sim.history.push_back(Entry { at: self.sim.now, node: self.node, observed: Observed::Claim(claim) });
+    }
+
+    /// Timers cannot be cancelled, but they die with this life of the process.
+    pub fn set_timer(&mut self, delay: Time, token: P::Token) {
+        self.sim.deliver_later(delay, self.sim.life_of(self.node), Input::Timer(token));
+    }
+
+    /// Computes for `duration`. Unlike a timer, work stretches when the process is slowed and stops while it is paused.
+    pub fn work(&mut self, duration: Time, token: P::Token) {
+        let ends = self.sim.now + duration.scale(self.sim.processes[self.node.index()].slowdown);
+        let ticket = self.busy_with(ends, Event::WorkDone(self.node, token));
+        self.sim.processes[self.node.index()].work.push(Work { ticket, ends });
+    }
+
+    /// Sends a small message, which may be lost, doubled or overtaken.
+    pub fn send(&mut self, to: NodeId, message: P::Message) {
+        let arrives = self.sim.now + self.sim.message_latency(self.node, to);
+        let sender = &mut self.sim.processes[self.node.index()];
+        sender.last_word = sender.last_word.max(arrives);
+        self.sim.queue.push(arrives, Event::Message { from: self.node, to, message, disturbed: false });
+    }
+
+    /// Asks for [`Input::Disconnected`] when `peer` next dies. A host that dies tells nobody.
+    pub fn watch(&mut self, peer: NodeId) {
+        let watchers = &mut self.sim.processes[peer.index()].watchers;
+        if !watchers.contains(&self.node) {
+            watchers.push(self.node);
+        }
+    }
+
+    /// Opens a channel. If the peer cannot be reached, the first transfer breaks it.
+    pub fn connect(&mut self, peer: NodeId) -> Channel {
+        self.sim.channels.open([self.sim.life_of(self.node), self.sim.life_of(peer)])
+    }
+
+    /// Sends `message` to the other end of the channel, taking as long as `size` bytes do.
+    pub fn transfer(&mut self, channel: Channel, message: P::Message, size: u64) {
+        let sim = &mut *self.sim;
+        let Some(connection) = sim.channels.get(channel) else { return };
+        let to_end = usize::from(connection.ends[0].0 == self.node);
+        let to = sim.processes[connection.ends[to_end].0.index()].host;
+        let sender = &mut sim.processes[self.node.index()];
+        let sent = sim.network.reserve(sim.now, Some(sender.host), to, size);
+        let arrives = sent + sim.network.latency(sender.host, to, &mut sender.data_latency);
+        let arrives = arrives.max(connection.last_arrival[to_end]);
+        connection.last_arrival[to_end] = arrives;
+        self.busy_with(arrives, Event::Data { channel, to_end, message });
+    }
+
+    /// Ends a channel without a word to the other end. Data still under way is dropped.
+    pub fn close(&mut self, channel: Channel) {
+        self.sim.channels.close(channel);
+    }
+
+    /// Reads `size` bytes in all from many peers as one event, and fails if any of them cannot be read.
+    /// `peers` must be sorted.
+    pub fn gather(&mut self, peers: Rc<[Peer]>, size: u64, token: P::Token) {
+        let arrives = self.incoming(None, size);
+        self.busy_with(arrives, Event::Gather { reader: self.sim.life_of(self.node), peers, token });
+    }
+
+    /// Reads `size` bytes from a host's replicated storage, which cannot fail.
+    pub fn download(&mut self, from: HostId, size: u64, token: P::Token) {
+        let arrives = self.incoming(Some(from), size);
+        self.busy_with(arrives, Event::Input(self.sim.life_of(self.node), Input::Timer(token)));
+    }
+
+    /// This host's disk, for reading.
+    pub fn disk(&self) -> &Disk<P::Path, P::Token> {
+        self.sim.disk(self.sim.host_of(self.node))
+    }
+
+    /// Queues an operation on this host's disk. With a token, [`Input::Disk`] tells how it ended.
+    pub fn disk_op(&mut self, op: DiskOp<P::Path>, token: Option<P::Token>) {
+        let host = self.sim.host_of(self.node);
+        let request = Request { node: self.node, op, token, doomed: false };
+        let ends = self.sim.disks[host.index()].submit(self.sim.now, &self.sim.disk_config, request);
+        self.busy_with(ends, Event::DiskDone(host));
+    }
+
+    /// The shared store, for reading.
+    pub fn store(&self) -> &Store {
+        &self.sim.store
+    }
+
+    /// Sends an operation to the store. It is applied even if this process dies first.
+    pub fn store_op(&mut self, op: StoreOp, token: P::Token) {
+        let latency = self.sim.store_config.latency.sample(&mut self.sim.processes[self.node.index()].store_latency);
+        let event = Event::Store { caller: self.sim.life_of(self.node), op: Box::new(op), token, disturbed: false };
+        self.sim.store_ops_under_way += 1;
+        self.busy_with(self.sim.now + latency, event);
+    }
+
+    /// Books `count` of a resource in the ledger.
+    pub fn acquire(&mut self, hold: P::Hold, count: u32) {
+        self.book(hold, count.into());
+    }
+
+    pub fn release(&mut self, hold: P::Hold, count: u32) {
+        self.book(hold, -i64::from(count));
+    }
+
+    /// Ends this life of the process, as abruptly as a crash. The caller must do nothing more.
+    pub fn exit(&mut self, restart_after: Option<Time>) {
+        let life = self.sim.life_of(self.node);
+        self.sim.end_life(self.node, Fact::ProcessExited { incarnation: life.1 }, true);
+        if let Some(delay) = restart_after {
+            self.sim.queue.push(self.sim.now + delay, Event::Restart(life));
+        }
+    }
+
+    fn book(&mut self, hold: P::Hold, change: i64) {
+        match self.sim.processes[self.node.index()].ledger.entry(hold) {
+            btree_map::Entry::Occupied(entry) if *entry.get() + change == 0 => drop(entry.remove()),
+            entry if change != 0 => *entry.or_default() += change,
+            _ => {}
+        }
+    }
+
+    fn incoming(&mut self, from: Option<HostId>, size: u64) -> Time {
+        let reader = &mut self.sim.processes[self.node.index()];
+        let through = self.sim.network.reserve(self.sim.now, from, reader.host, size);
+        through + self.sim.network.latency(from.unwrap_or(reader.host), reader.host, &mut reader.data_latency)
+    }
+
+    fn busy_with(&mut self, until: Time, event: Event<P>) -> crate::queue::Ticket {
+        self.sim.busy_until = self.sim.busy_until.max(until);
+        self.sim.queue.push(until, event)
+    }
+}

@@ -1,0 +1,97 @@
+//! Processes: who is up, which life it is in, how fast it computes and what it holds.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::network::HostId;
+use crate::queue::Ticket;
+use crate::random::Stream;
+use crate::time::Time;
+
+/// A process, through all its lives. Processes count from 0 in the order they were added.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct NodeId(pub u32);
+
+impl NodeId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// One life of a process. The first is 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Incarnation(pub u32);
+
+/// A process to read from, and the life that must still be running if that matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Peer {
+    pub node: NodeId,
+    pub incarnation: Option<Incarnation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Status {
+    Unborn,
+    Running,
+    Paused {
+        since: Time,
+    },
+    /// `silent` if its host went with it, so that nothing is left to refuse a connection.
+    Down {
+        silent: bool,
+    },
+}
+
+/// Computation in progress, kept so that a pause or a slow-down can stretch it.
+pub(crate) struct Work {
+    pub ticket: Ticket,
+    pub ends: Time,
+}
+
+pub(crate) struct Process<I, T, H> {
+    pub host: HostId,
+    pub status: Status,
+    pub incarnation: Incarnation,
+    pub slowdown: f64,
+    pub work: Vec<Work>,
+    /// What a pause interrupted: the time left at full speed, and the token to hand back.
+    pub suspended_work: Vec<(Time, T)>,
+    pub held_inputs: Vec<I>,
+    pub watchers: Vec<NodeId>,
+    /// When the last message sent so far arrives. News of a death comes after it.
+    pub last_word: Time,
+    pub ledger: BTreeMap<H, i64>,
+    /// One stream for each kind of traffic, so that extra traffic of one kind does not move the others.
+    pub message_latency: Stream,
+    pub data_latency: Stream,
+    pub store_latency: Stream,
+}
+
+impl<I, T, H> Process<I, T, H> {
+    pub fn new(seed: u64, node: NodeId, host: HostId) -> Self {
+        Process {
+            host,
+            status: Status::Unborn,
+            incarnation: Incarnation(0),
+            slowdown: 1.0,
+            work: Vec::new(),
+            suspended_work: Vec::new(),
+            held_inputs: Vec::new(),
+            watchers: Vec::new(),
+            last_word: Time::ZERO,
+            ledger: BTreeMap::new(),
+            message_latency: Stream::new(seed, "message latency", node),
+            data_latency: Stream::new(seed, "data latency", node),
+            store_latency: Stream::new(seed, "store latency", node),
+        }
+    }
+
+    pub fn is_up(&self) -> bool {
+        matches!(self.status, Status::Running | Status::Paused { .. })
+    }
+
+    pub fn lives_as(&self, incarnation: Incarnation) -> bool {
+        self.is_up() && self.incarnation == incarnation
+    }
+}
