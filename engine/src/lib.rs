@@ -1,1 +1,33 @@
+//! A dataflow engine with Spark's tasks and shuffles and Flink's job graph, built to run in `wavetank-sim`.
+//!
+//! The [`graph`] says what to run and [`operator`] holds the user code. One driver and many workers run it: plain
+//! structs that share no memory, take one input at a time, and record [`history::Claim`]s about what they did.
+//! [`Engine`] hands the simulator's inputs to them.
 
+pub mod cluster;
+mod driver;
+mod engine;
+mod environment;
+pub mod graph;
+pub mod history;
+pub mod ids;
+mod link;
+mod message;
+pub mod operator;
+mod part;
+pub mod policy;
+mod probe;
+mod record;
+mod safeguard;
+pub mod settings;
+mod shuffle;
+mod worker;
+
+pub use engine::Engine;
+pub use environment::{Environment, Setup};
+pub use message::{Hold, Signal, Wire};
+pub use part::Part;
+pub use probe::Probe;
+pub use record::{Datum, Record};
+pub use safeguard::{Safeguard, Safeguards};
+pub use shuffle::{ShuffleFile, compress_size, decompress_size};

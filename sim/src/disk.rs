@@ -105,8 +105,6 @@ pub struct Disk<F, T> {
     free_at: Time,
     /// `None` is the place of a request whose process has died.
     requests: VecDeque<Option<Request<F, T>>>,
-    /// Processes whose next append fails.
-    doomed: Vec<NodeId>,
     pub(crate) full: bool,
     damage: Stream,
 }
@@ -114,7 +112,7 @@ pub struct Disk<F, T> {
 impl<F: Ord + Clone, T> Disk<F, T> {
     pub(crate) fn new(damage: Stream) -> Self {
         let (files, requests) = (BTreeMap::new(), VecDeque::new());
-        Disk { files, used: 0, free_at: Time::ZERO, requests, doomed: Vec::new(), full: false, damage }
+        Disk { files, used: 0, free_at: Time::ZERO, requests, full: false, damage }
     }
 
     pub fn read(&self, path: &F) -> Option<&[u8]> {
@@ -126,14 +124,10 @@ impl<F: Ord + Clone, T> Disk<F, T> {
     }
 
     /// Queues a request and says when it finishes.
-    pub(crate) fn submit(&mut self, now: Time, config: &DiskConfig, mut request: Request<F, T>) -> Time {
+    pub(crate) fn submit(&mut self, now: Time, config: &DiskConfig, request: Request<F, T>) -> Time {
         self.free_at = self.free_at.max(now) + config.latency;
         if let DiskOp::Append { size, .. } = request.op {
             self.free_at += config.bandwidth.time_for(size);
-            if let Some(position) = self.doomed.iter().position(|&node| node == request.node) {
-                self.doomed.remove(position);
-                request.doomed = true;
-            }
         }
         self.requests.push_back(Some(request));
         self.free_at
@@ -192,15 +186,12 @@ impl<F: Ord + Clone, T> Disk<F, T> {
         self.files.remove(path).map(|file| self.used -= file.size).is_some()
     }
 
-    /// Dooms the process's latest append, or its next if none is under way.
-    pub(crate) fn fail_write(&mut self, node: NodeId) {
+    /// Dooms the process's latest append, if one is under way.
+    pub(crate) fn fail_write(&mut self, node: NodeId) -> bool {
         let is_its_append = |request: &&mut Request<F, T>| {
             request.node == node && !request.doomed && matches!(request.op, DiskOp::Append { .. })
         };
-        match self.requests.iter_mut().rev().flatten().find(is_its_append) {
-            Some(request) => request.doomed = true,
-            None => self.doomed.push(node),
-        }
+        self.requests.iter_mut().rev().flatten().find(is_its_append).map(|request| request.doomed = true).is_some()
     }
 
     /// Flips one bit, if the file has any.
@@ -213,7 +204,6 @@ impl<F: Ord + Clone, T> Disk<F, T> {
 
     /// Forgets a dead process's requests, and keeps only a prefix of whatever it had not synced.
     pub(crate) fn tear(&mut self, node: NodeId, mut record: impl FnMut(Fact)) {
-        self.doomed.retain(|&doomed| doomed != node);
         for position in 0..self.requests.len() {
             let request = self.requests[position].take_if(|request| request.node == node);
             if let (0, Some(Request { op: DiskOp::Append { path, bytes, size }, .. })) = (position, request) {

@@ -83,10 +83,10 @@ impl<P: Protocol> Simulation<P> {
         self.network.lift(condition);
     }
 
-    /// Stops the process's latest append part-way with an error, or its next if none is under way.
-    pub fn fail_write(&mut self, node: NodeId) {
+    /// Stops the process's latest append part-way with an error, if one is under way.
+    pub fn fail_write(&mut self, node: NodeId) -> bool {
         let host = self.host_of(node);
-        self.disks[host.index()].fail_write(node);
+        self.disks[host.index()].fail_write(node)
     }
 
     pub fn set_disk_full(&mut self, host: HostId, full: bool) {

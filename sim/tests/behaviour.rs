@@ -155,7 +155,7 @@ fn a_gather_names_a_peer_that_restarted() {
     for incarnation in [None, Some(Incarnation(0))] {
         sim.context(A).gather([B, C].map(|node| Peer { node, incarnation }).into(), 0, 0);
     }
-    assert_eq!(inputs(&mut sim)[1..], ["1ms 0 Ok(())", "5001ms 0 Err(NodeId(2))"]);
+    assert_eq!(inputs(&mut sim)[1..], ["1ms 0 Ok(())", "2ms 0 Err(NodeId(2))"]);
 }
 
 #[test]

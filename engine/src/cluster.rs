@@ -1,0 +1,151 @@
+//! The machines: workers on hosts in racks, and which simulated process is which.
+
+use std::ops::{AddAssign, SubAssign};
+
+use serde::Serialize;
+use wavetank_sim::{HostId, NodeId, Time};
+
+use crate::ids::{Id, IdVec, WorkerId};
+
+/// Processor and memory, as a task asks for them and as a worker has them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Resources {
+    /// Thousandths of a core.
+    pub millicores: u64,
+    /// Bytes.
+    pub memory: u64,
+}
+
+impl Resources {
+    pub const NONE: Resources = Resources { millicores: 0, memory: 0 };
+    /// More than any number of tasks may ask for.
+    pub const UNLIMITED: Resources = Resources { millicores: u64::MAX, memory: u64::MAX };
+
+    pub fn covers(self, need: Resources) -> bool {
+        self.millicores >= need.millicores && self.memory >= need.memory
+    }
+
+    pub fn at_most(self, limit: Resources) -> Resources {
+        Resources { millicores: self.millicores.min(limit.millicores), memory: self.memory.min(limit.memory) }
+    }
+
+    pub fn at_least(self, floor: Resources) -> Resources {
+        Resources { millicores: self.millicores.max(floor.millicores), memory: self.memory.max(floor.memory) }
+    }
+
+    /// How many times as long work takes with this grant as with `preferred`. The scarcer resource decides.
+    pub(crate) fn slowdown(self, preferred: Resources) -> f64 {
+        let ratio = |wanted: u64, granted: u64| if granted >= wanted { 1.0 } else { wanted as f64 / granted as f64 };
+        ratio(preferred.millicores, self.millicores).max(ratio(preferred.memory, self.memory))
+    }
+}
+
+impl AddAssign for Resources {
+    fn add_assign(&mut self, more: Resources) {
+        self.millicores = self.millicores.saturating_add(more.millicores);
+        self.memory = self.memory.saturating_add(more.memory);
+    }
+}
+
+impl SubAssign for Resources {
+    fn sub_assign(&mut self, less: Resources) {
+        self.millicores -= less.millicores;
+        self.memory -= less.memory;
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Machine {
+    pub host: HostId,
+    pub slots: u32,
+    /// 2 computes twice as fast as 1.
+    pub speed: f64,
+    pub resources: Resources,
+    pub join_at: Time,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Host {
+    pub rack: u32,
+    pub workers: Vec<WorkerId>,
+}
+
+/// Processes are numbered workers first, then the driver, then one shuffle service for each host.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Cluster {
+    pub workers: IdVec<WorkerId, Machine>,
+    /// The driver has a host of its own, after these.
+    pub hosts: Vec<Host>,
+    /// The worker beside the driver, which runs only local jobs.
+    pub local: Option<WorkerId>,
+    /// Whether the hosts lie in more than one rack.
+    pub has_racks: bool,
+}
+
+/// What a process is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Worker(WorkerId),
+    Driver,
+    ShuffleService(HostId),
+}
+
+impl WorkerId {
+    pub fn node(self) -> NodeId {
+        NodeId(self.0)
+    }
+}
+
+impl Cluster {
+    pub fn add_host(&mut self, rack: u32) -> HostId {
+        self.has_racks |= self.hosts.first().is_some_and(|first| first.rack != rack);
+        self.hosts.push(Host { rack, workers: Vec::new() });
+        HostId(self.hosts.len() as u32 - 1)
+    }
+
+    pub fn add_worker(&mut self, machine: Machine) -> WorkerId {
+        let host = machine.host.index();
+        let worker = self.workers.push(machine);
+        self.hosts[host].workers.push(worker);
+        worker
+    }
+
+    /// Adds the worker beside the driver. No host may be added afterwards.
+    pub fn add_local_worker(&mut self) {
+        let (host, resources) = (self.driver_host(), Resources::UNLIMITED);
+        self.local = Some(self.workers.push(Machine { host, slots: 1, speed: 1.0, resources, join_at: Time::ZERO }));
+    }
+
+    /// The workers that any task may run on.
+    pub fn ordinary_workers(&self) -> impl Iterator<Item = (WorkerId, &Machine)> {
+        self.workers.entries().filter(|(worker, _)| Some(*worker) != self.local)
+    }
+
+    pub fn driver(&self) -> NodeId {
+        NodeId(self.workers.len() as u32)
+    }
+
+    pub fn driver_host(&self) -> HostId {
+        HostId(self.hosts.len() as u32)
+    }
+
+    pub fn shuffle_service(&self, host: HostId) -> NodeId {
+        NodeId(self.driver().0 + 1 + host.0)
+    }
+
+    pub fn role(&self, node: NodeId) -> Role {
+        match node.0.checked_sub(self.driver().0) {
+            None => Role::Worker(WorkerId::from_index(node.index())),
+            Some(0) => Role::Driver,
+            Some(after) => Role::ShuffleService(HostId(after - 1)),
+        }
+    }
+
+    pub fn rack_of(&self, host: HostId) -> u32 {
+        self.hosts.get(host.index()).map_or(0, |host| host.rack)
+    }
+
+    pub fn last_join(&self) -> Time {
+        self.workers.iter().map(|machine| machine.join_at).max().unwrap_or_default()
+    }
+}

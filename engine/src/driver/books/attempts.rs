@@ -1,0 +1,101 @@
+//! Every attempt of the run, and which of them hold a slot.
+
+use std::collections::BTreeSet;
+use std::ops::{Index, IndexMut};
+
+use wavetank_sim::{Incarnation, Time};
+
+use super::Seat;
+use crate::history::Who;
+use crate::ids::{AttemptId, IdVec, SetId, TaskId, WorkerId};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Life {
+    /// It has a slot, but its input constraint does not hold yet.
+    Reserved,
+    /// With the number of the launch order on its worker's link.
+    Launched {
+        at: Time,
+        order: u32,
+    },
+    Over,
+}
+
+#[derive(Clone, Copy)]
+pub struct Attempt {
+    pub who: Who,
+    pub incarnation: Incarnation,
+    pub seat: Seat,
+    pub set: SetId,
+    /// The task's attempt before this one.
+    pub previous: Option<AttemptId>,
+    pub life: Life,
+    pub is_speculative: bool,
+    /// Nothing that it does counts any more.
+    pub is_killed: bool,
+    /// It began before its task was rolled back.
+    pub is_outdated: bool,
+}
+
+pub struct Attempts {
+    all: IdVec<AttemptId, Attempt>,
+    live: BTreeSet<(TaskId, AttemptId)>,
+    live_on: IdVec<WorkerId, Vec<AttemptId>>,
+}
+
+impl Attempts {
+    pub fn new(workers: usize) -> Attempts {
+        Attempts { all: IdVec::default(), live: BTreeSet::new(), live_on: (0..workers).map(|_| Vec::new()).collect() }
+    }
+
+    pub fn next_id(&self) -> AttemptId {
+        AttemptId(self.all.len() as u32)
+    }
+
+    pub fn add(&mut self, attempt: Attempt) {
+        let id = self.all.push(attempt);
+        self.live.insert((attempt.who.task, id));
+        self.live_on[attempt.who.worker].push(id);
+    }
+
+    /// Returns the attempt as it was while it lived.
+    pub fn end(&mut self, id: AttemptId) -> Attempt {
+        let attempt = self.all[id];
+        self.all[id].life = Life::Over;
+        self.live.remove(&(attempt.who.task, id));
+        self.live_on[attempt.who.worker].retain(|&other| other != id);
+        attempt
+    }
+
+    /// By task.
+    pub fn live(&self) -> impl Iterator<Item = &Attempt> {
+        self.live.iter().map(|&(_, id)| &self.all[id])
+    }
+
+    pub fn live_of(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
+        self.live.range((task, AttemptId(0))..=(task, AttemptId(u32::MAX))).map(|&(_, id)| &self.all[id])
+    }
+
+    pub fn live_on(&self, worker: WorkerId) -> &[AttemptId] {
+        &self.live_on[worker]
+    }
+
+    /// This attempt and all of its task's before it.
+    pub fn back_from(&self, latest: Option<AttemptId>) -> impl Iterator<Item = &Attempt> {
+        std::iter::successors(latest, |&id| self.all[id].previous).map(|id| &self.all[id])
+    }
+}
+
+impl Index<AttemptId> for Attempts {
+    type Output = Attempt;
+
+    fn index(&self, id: AttemptId) -> &Attempt {
+        &self.all[id]
+    }
+}
+
+impl IndexMut<AttemptId> for Attempts {
+    fn index_mut(&mut self, id: AttemptId) -> &mut Attempt {
+        &mut self.all[id]
+    }
+}

@@ -1,0 +1,26 @@
+//! What the driver believes. Each book owns one kind of state and keeps it consistent; none knows of the others.
+
+mod attempts;
+mod commits;
+mod exclusions;
+mod jobs;
+mod queue;
+mod restarts;
+mod roster;
+mod sets;
+mod slots;
+mod splits;
+mod tasks;
+mod tracker;
+
+pub use attempts::{Attempt, Attempts, Life};
+pub use commits::Commits;
+pub use exclusions::Exclusions;
+pub use jobs::{JobState, Jobs, PendingRecovery};
+pub use queue::{Place, Queue};
+pub use roster::Roster;
+pub use sets::Sets;
+pub use slots::{Seat, Slots};
+pub use splits::Splits;
+pub use tasks::{Phase, TaskTable};
+pub use tracker::Tracker;

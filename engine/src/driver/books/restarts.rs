@@ -1,0 +1,62 @@
+//! One job's account with its restart strategy.
+
+use wavetank_sim::{Stream, Time};
+
+use crate::settings::Restart;
+
+/// When the failures struck that still count.
+#[derive(Default)]
+pub struct Restarts(Vec<Time>);
+
+impl Restarts {
+    /// Books a failure. Returns how long to wait before the restart, or `None` if there is to be none.
+    pub fn charge(&mut self, strategy: &Restart, now: Time, mut dice: Stream) -> Option<Time> {
+        match *strategy {
+            Restart::FailureRate { interval, .. } => self.0.retain(|&failure| now - failure <= interval),
+            Restart::Exponential { reset_after, .. } if self.0.last().is_some_and(|&last| now - last > reset_after) => {
+                self.0.clear()
+            }
+            _ => {}
+        }
+        self.0.push(now);
+        let failures = self.0.len() as u32;
+        match *strategy {
+            Restart::PerTask {} => Some(Time::ZERO),
+            Restart::None {} => None,
+            Restart::FixedDelay { attempts: limit, delay }
+            | Restart::FailureRate { max_failures: limit, delay, .. } => (failures <= limit).then_some(delay),
+            Restart::Exponential { initial, max, multiplier, jitter, attempts, .. } => {
+                let backoff = initial.scale(libm::pow(multiplier, f64::from(failures - 1))).min(max);
+                let jittered = backoff.scale(1.0 + jitter * (2.0 * dice.unit() - 1.0));
+                attempts.is_none_or(|limit| failures <= limit).then_some(jittered.min(max).max(initial))
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn delays(strategy: Restart, failures: &[u64]) -> Vec<Option<u64>> {
+        let mut restarts = Restarts::default();
+        let charge = |&at| restarts.charge(&strategy, Time::from_secs(at), Stream::new(0, "test", ()));
+        failures.iter().map(charge).map(|delay| Some(delay?.as_secs_f64() as u64)).collect()
+    }
+
+    #[test]
+    fn a_failure_rate_forgets_old_failures() {
+        let strategy =
+            Restart::FailureRate { max_failures: 2, interval: Time::from_secs(60), delay: Time::from_secs(1) };
+        assert_eq!(delays(strategy, &[0, 50, 100, 105]), [Some(1), Some(1), Some(1), None]);
+    }
+
+    #[test]
+    fn exponential_delay_grows_to_its_cap_and_starts_over_after_calm() {
+        let [initial, max, reset_after] = [1, 5, 100].map(Time::from_secs);
+        let strategy =
+            Restart::Exponential { initial, max, multiplier: 2.0, reset_after, jitter: 0.0, attempts: Some(4) };
+        assert_eq!(delays(strategy.clone(), &[0, 10, 20, 30, 200]), [1, 2, 4, 5, 1].map(Some));
+        assert_eq!(delays(strategy, &[0, 10, 20, 30, 40])[4], None);
+    }
+}

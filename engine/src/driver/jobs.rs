@@ -1,0 +1,168 @@
+//! The life of a job: submission, completion, the commit of its sinks, failure and cancellation.
+
+use wavetank_sim::{StoreError, Time};
+
+use super::Driver;
+use super::books::{JobState, Phase};
+use crate::history::{Abort, Claim, JobOutcome};
+use crate::ids::{AttemptId, JobId, TaskId, VertexId};
+use crate::message::{Cx, Token};
+use crate::operator::{SinkRun, TaskError, Writer};
+use crate::safeguard::Safeguard;
+
+impl Driver<'_> {
+    pub(super) fn schedule_first_jobs(&mut self, cx: &mut Cx) {
+        for (id, job) in self.env.graph.jobs.entries().filter(|(_, job)| job.after.is_empty()) {
+            cx.set_timer(job.at.max(job.gap), Token::Submit(id));
+        }
+    }
+
+    pub(super) fn submit_job(&mut self, id: JobId, cx: &mut Cx) {
+        let (graph, is_withdrawn) = (self.env.graph, self.jobs[id].state == JobState::Withdrawn);
+        cx.record(Claim::JobSubmitted { job: id });
+        self.jobs.start(id);
+        graph.jobs[id].needs.iter().for_each(|&vertex| self.tasks[vertex].users.push(id));
+        if is_withdrawn {
+            return self.cancel_job(id, cx);
+        }
+        let tasks: Vec<TaskId> =
+            graph.jobs[id].vertices.iter().flat_map(|&vertex| graph.vertices[vertex].tasks()).collect();
+        self.submit(&tasks, true, cx);
+        self.complete_if_done(id, cx);
+    }
+
+    pub(super) fn complete_if_done(&mut self, id: JobId, cx: &mut Cx) {
+        let graph = self.env.graph;
+        let is_done = |&vertex: &VertexId| {
+            // A pipelined producer reports at about the same time as its consumer. Killing it would be a waste.
+            let is_reporting =
+                self.tasks[vertex].due() > 0 && graph.pipelined(&graph.vertices[vertex].outputs).next().is_some();
+            !is_reporting && (!graph.vertices[vertex].is_goal || self.tasks.is_complete(vertex))
+        };
+        if !self.jobs.is_running(id) || !graph.jobs[id].vertices.iter().rev().all(is_done) {
+            return;
+        }
+        self.jobs[id].state = JobState::Committing;
+        self.detach(id, true, cx);
+        let sinks = self.open_sinks(id);
+        if !sinks.is_empty() {
+            cx.record(Claim::JobCommitting { job: id });
+        }
+        let (mut result, mut runs) = (Ok(()), Vec::new());
+        for (vertex, mut run) in sinks {
+            let generations: Vec<u32> =
+                graph.vertices[vertex].tasks().map(|task| self.tasks[task].generation).collect();
+            result = result.and_then(|()| run.step(cx, |sink, store| sink.commit_job(&generations, store)));
+            runs.extend(run.is_busy().then_some((vertex, run)));
+        }
+        self.sinks.extend(runs);
+        self.continue_commit(id, result, cx);
+    }
+
+    pub(super) fn handle_job_stored(&mut self, vertex: VertexId, reply: Result<(), StoreError>, cx: &mut Cx) {
+        let mut run = self.sinks.remove(&vertex).expect("it sent the operation");
+        let result = run.handle_reply(reply, cx);
+        self.sinks.extend(run.is_busy().then_some((vertex, run)));
+        let job = self.env.graph.vertices[vertex].job;
+        if self.jobs[job].state == JobState::Committing {
+            self.continue_commit(job, result, cx);
+        }
+    }
+
+    fn continue_commit(&mut self, job: JobId, result: Result<(), TaskError>, cx: &mut Cx) {
+        match result {
+            Err(message) => self.end_job(job, JobOutcome::Failed(Abort::JobCommit { message }), cx),
+            Ok(()) if self.sinks.keys().any(|&vertex| self.env.graph.vertices[vertex].job == job) => {}
+            Ok(()) => self.end_job(job, JobOutcome::Succeeded, cx),
+        }
+    }
+
+    pub(super) fn cancel_job(&mut self, job: JobId, cx: &mut Cx) {
+        match self.jobs[job].state {
+            JobState::Future => self.jobs[job].state = JobState::Withdrawn,
+            _ => self.stop_job(job, JobOutcome::Cancelled, cx),
+        }
+    }
+
+    pub(super) fn fail_job(&mut self, job: JobId, reason: Abort, cx: &mut Cx) {
+        self.stop_job(job, JobOutcome::Failed(reason), cx);
+    }
+
+    /// Fails every job that needs the vertex.
+    pub(super) fn fail_users(&mut self, vertex: VertexId, reason: Abort, cx: &mut Cx) {
+        self.tasks[vertex].users.clone().into_iter().for_each(|job| self.fail_job(job, reason.clone(), cx));
+    }
+
+    fn stop_job(&mut self, job: JobId, outcome: JobOutcome, cx: &mut Cx) {
+        if !self.jobs.is_running(job) {
+            return;
+        }
+        self.end_job(job, outcome, cx);
+        self.detach(job, false, cx);
+        for (vertex, mut run) in self.open_sinks(job) {
+            run.clean_up(cx, |sink, store| sink.abort_job(store));
+            self.sinks.extend(run.is_busy().then_some((vertex, run)));
+        }
+    }
+
+    fn end_job(&mut self, job: JobId, outcome: JobOutcome, cx: &mut Cx) {
+        cx.record(Claim::JobEnded { job, outcome });
+        for next in self.jobs.end(job) {
+            let delay: Time = (self.env.graph.jobs[next].at - cx.now()).max(self.env.graph.jobs[next].gap);
+            cx.set_timer(delay, Token::Submit(next));
+        }
+    }
+
+    fn open_sinks(&self, job: JobId) -> Vec<(VertexId, SinkRun)> {
+        let open = |&vertex: &VertexId| {
+            let writer =
+                Writer { vertex, attempt: AttemptId(u32::MAX), safeguards: self.env.safeguards, ..Writer::default() };
+            Some((
+                vertex,
+                SinkRun::new(self.env.graph.vertices[vertex].sink.as_ref()?, writer, Token::JobStored(vertex)),
+            ))
+        };
+        self.env.graph.jobs[job].vertices.iter().filter_map(open).collect()
+    }
+
+    /// Stops and frees what only this job needed.
+    fn detach(&mut self, id: JobId, has_succeeded: bool, cx: &mut Cx) {
+        let job = &self.env.graph.jobs[id];
+        let releases = has_succeeded || self.env.on(Safeguard::ReleaseUnconsumed);
+        for &vertex in &job.needs {
+            self.tasks[vertex].users.retain(|&user| user != id);
+            self.tasks[vertex].keepers -= 1;
+            if self.tasks[vertex].users.is_empty() {
+                self.stop_vertex(vertex, releases, cx);
+            }
+        }
+        for &vertex in &job.releases {
+            self.tasks[vertex].is_released = true;
+            self.release_vertex(vertex, cx);
+        }
+        for &vertex in &job.needs {
+            if releases && self.tasks[vertex].keepers == 0 && !self.is_persistent(vertex) {
+                self.release_vertex(vertex, cx);
+            }
+        }
+    }
+
+    fn stop_vertex(&mut self, id: VertexId, releases: bool, cx: &mut Cx) {
+        let (graph, vertex) = (self.env.graph, &self.env.graph.vertices[id]);
+        self.tasks[id].failed_sets = 0;
+        self.exclusions.forget_vertex(id);
+        if self.tasks[id].due() == 0 && graph.pipelined(&vertex.outputs).next().is_none() {
+            return;
+        }
+        for task in vertex.tasks() {
+            self.tasks[task].failures = 0;
+            if self.tasks[task].phase().is_due() {
+                self.kill_attempts(task, cx);
+                self.move_task(task, Phase::Idle);
+            }
+            if releases {
+                self.close_pipes(task, cx);
+            }
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! Attempts begin, are handed splits, and are killed.
+
+use std::mem;
+use std::rc::Rc;
+
+use super::books::{Attempt, Life, Phase, Place, Seat};
+use super::seating::Terms;
+use super::{Driver, probe};
+use crate::history::{Claim, Locality, Who};
+use crate::ids::{AttemptId, TaskId};
+use crate::message::{Cx, Launch, Order, Upstream};
+use crate::probe::Probe;
+use crate::safeguard::Safeguard;
+use crate::settings::Scheduling;
+
+impl Driver<'_> {
+    /// Gives the region its slots and starts it, or changes nothing.
+    pub(super) fn try_launch(&mut self, leader: TaskId, terms: Terms, cx: &mut Cx) -> bool {
+        if self.awaits_old_attempts(leader) {
+            return false;
+        }
+        let Some(seats) = self.seat(leader, terms, cx.now()) else { return false };
+        let first = self.attempts.next_id();
+        // All are reserved before any is launched, since each must be told where its pipelined producers are.
+        seats.iter().for_each(|&(task, seat)| self.reserve(task, seat, terms == Terms::Elsewhere));
+        for ((task, _), id) in seats.iter().zip((first.0..).map(AttemptId)) {
+            if self.env.settings.scheduling == Scheduling::Lazy && seats.len() > 1 {
+                self.waiters.insert((*task, id, None));
+                self.agenda.reviews_waiters = true;
+            } else {
+                self.launch(id, cx);
+            }
+        }
+        self.watch_for_stragglers(cx);
+        true
+    }
+
+    /// A region of several tasks starts anew only when its last run is over: that may still be committing.
+    pub(super) fn awaits_old_attempts(&self, leader: TaskId) -> bool {
+        let region = self.env.regions.of(leader);
+        region.len() > 1 && region.iter().any(|&task| self.attempts.live_of(task).next().is_some())
+    }
+
+    /// Runs a job of one task beside the driver, if that is allowed and there is room. A retry goes to the cluster.
+    pub(super) fn launch_locally(&mut self, task: TaskId, cx: &mut Cx) -> bool {
+        let Some(local) = self.env.cluster.local else { return false };
+        let vertex = self.env.graph.vertex(task);
+        let is_whole_job =
+            vertex.parallelism == 1 && vertex.is_result() && self.env.graph.jobs[vertex.job].needs.len() == 1;
+        is_whole_job && self.tasks[task].launches == 0 && self.try_launch(task, Terms::Within(Place::Worker(local)), cx)
+    }
+
+    fn reserve(&mut self, task: TaskId, seat: Seat, is_speculative: bool) {
+        let who = Who { task, attempt: self.attempts.next_id(), worker: seat.worker };
+        let (state, is_alone) = (&mut self.tasks[task], self.env.regions.is_alone(task));
+        let set = state.set.expect("only a task in a set is launched");
+        state.has_read = true;
+        state.has_produced |= !is_alone && !self.env.graph.vertex(task).is_result();
+        self.attempts.add(Attempt {
+            who,
+            incarnation: self.roster.get(seat.worker).expect("only members have open slots").incarnation,
+            seat,
+            set,
+            previous: state.latest_attempt.replace(who.attempt),
+            life: Life::Reserved,
+            is_speculative,
+            is_killed: false,
+            is_outdated: false,
+        });
+        self.move_task(task, Phase::Running);
+        self.sets[set].stuck_since = None;
+        self.pool_loads[self.sets[set].pool()] += 1;
+        let mates = self.env.shares.of(task).map_or(&[][..], |share| &self.env.shares.members[share]);
+        self.agenda.riders.extend(mates.iter().filter(|&&mate| self.tasks[mate].phase() == Phase::Pending));
+    }
+
+    pub(super) fn launch(&mut self, id: AttemptId, cx: &mut Cx) {
+        let Attempt { who, seat, set, is_speculative, .. } = self.attempts[id];
+        let (task, vertex) = (who.task, self.env.graph.vertex(who.task));
+        if self.env.on(Safeguard::ReturnSplits) && self.splits.give_back(task) {
+            // It may be dealt other splits now, so the files of its earlier attempts are of no use.
+            self.tasks[task].generation += 1;
+            probe(Probe::SPLITS_RETURNED, cx);
+        }
+        if seat.grant != vertex.preferred_resources {
+            probe(Probe::GRANTED_BELOW_PREFERRED, cx);
+        }
+        let (epoch, locality, upstream) = (self.sets[set].epoch, self.locality_of(who), self.upstream_of(task));
+        cx.record(Claim::TaskLaunched {
+            who,
+            set: self.sets[set].number,
+            slot: seat.slot,
+            epoch,
+            locality,
+            speculative: is_speculative,
+        });
+        let state = &mut self.tasks[task];
+        let launch = Launch {
+            attempt: id,
+            task,
+            epoch,
+            slot: seat.slot,
+            grant: seat.grant,
+            earlier_attempts: state.launches,
+            number_in_set: state.launches_in_set,
+            generation: state.generation,
+            is_muted: vertex.is_result() && (state.is_delivered || !self.jobs.is_running(vertex.job)),
+            upstream,
+        };
+        state.launches += 1;
+        state.launches_in_set += 1;
+        let order =
+            self.roster.send(who.worker, Order::Launch(Rc::new(launch)), cx).expect("only members have live attempts");
+        self.attempts[id].life = Life::Launched { at: cx.now(), order };
+    }
+
+    fn locality_of(&self, who: Who) -> Locality {
+        let places = self.preferred_places(who.task);
+        let reached =
+            places.iter().find(|&&place| place == Place::around(who.worker, place.locality(), self.env.cluster));
+        reached.map_or(if places.is_empty() { Locality::NoPreference } else { Locality::Any }, |place| place.locality())
+    }
+
+    fn upstream_of(&self, consumer: TaskId) -> Vec<Upstream> {
+        let graph = self.env.graph;
+        let on_edge = |edge| {
+            graph.producers(edge, consumer).map(move |task| {
+                let latest = &self.attempts[self.tasks[task].latest_attempt.expect("a region is reserved as one")];
+                Upstream {
+                    edge,
+                    task,
+                    attempt: latest.who.attempt,
+                    worker: latest.who.worker,
+                    incarnation: latest.incarnation,
+                }
+            })
+        };
+        graph.pipelined(&graph.vertex(consumer).inputs).flat_map(on_edge).collect()
+    }
+
+    pub(super) fn handle_split_request(&mut self, attempt: AttemptId, cx: &mut Cx) {
+        let Attempt { who, is_killed: false, .. } = self.attempts[attempt] else { return };
+        let taken = self.splits.take(who.task, self.env.cluster.workers[who.worker].host);
+        if let Some((split, local)) = taken {
+            cx.record(Claim::SplitAssigned { who, split, local });
+        }
+        self.roster.send(who.worker, Order::Split { attempt, split: taken.map(|(split, _)| split) }, cx);
+    }
+
+    pub(super) fn live_attempts(&self, task: TaskId) -> Vec<AttemptId> {
+        self.attempts.live_of(task).map(|attempt| attempt.who.attempt).collect()
+    }
+
+    /// A launched attempt keeps its slot until its worker says that it has ended.
+    pub(super) fn kill_attempts(&mut self, task: TaskId, cx: &mut Cx) {
+        for id in self.live_attempts(task) {
+            let attempt = &mut self.attempts[id];
+            match (mem::replace(&mut attempt.is_killed, true), attempt.life) {
+                (true, _) => {}
+                (false, Life::Reserved) => _ = self.end_attempt(id),
+                (false, _) => _ = self.roster.send(attempt.who.worker, Order::Kill(id), cx),
+            }
+        }
+    }
+
+    /// Frees what is left in the pipes of the task's latest attempt.
+    pub(super) fn close_pipes(&mut self, task: TaskId, cx: &mut Cx) {
+        if mem::take(&mut self.tasks[task].has_open_pipes) {
+            let latest = self.tasks[task].latest_attempt.expect("it opened them");
+            self.discard_pipes(self.attempts[latest].who, cx);
+        }
+    }
+
+    /// Frees the attempt's slot, and returns the attempt as it was while it lived.
+    pub(super) fn end_attempt(&mut self, id: AttemptId) -> Attempt {
+        let attempt = self.attempts.end(id);
+        self.slots.leave(attempt.seat);
+        self.pool_loads[self.sets[attempt.set].pool()] -= 1;
+        self.forget_waiter(attempt.who);
+        self.agenda.makes_offers = true;
+        attempt
+    }
+
+    /// Whether the attempt is its task's present try: not killed, and not a zombie of a set that the task has left.
+    pub(super) fn is_current(&self, attempt: &Attempt) -> bool {
+        !attempt.is_killed && self.tasks[attempt.who.task].set == Some(attempt.set)
+    }
+
+    pub(super) fn current_attempts(&self, task: TaskId) -> usize {
+        self.attempts.live_of(task).filter(|attempt| self.is_current(attempt)).count()
+    }
+}

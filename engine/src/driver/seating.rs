@@ -1,0 +1,198 @@
+//! Finding slots for all the tasks of a region, or for none.
+
+use std::collections::BTreeMap;
+
+use wavetank_sim::{HostId, Time};
+
+use super::Driver;
+use super::books::{Place, Seat};
+use crate::cluster::Resources;
+use crate::graph::Location;
+use crate::ids::{ShareId, TaskId, WorkerId};
+use crate::policy::{Offer, Request};
+use crate::shuffle::decompress_size;
+
+/// Spark's limits: beyond this many tasks reducers have no preferences, and a host needs this share of the input.
+const MOST_TASKS_FOR_REDUCE_LOCALITY: u32 = 1000;
+const PREFERRED_SHARE_OF_INPUT: f64 = 0.2;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Terms {
+    Within(Place),
+    /// Only in slots that the tasks' shares have already.
+    Riding,
+    /// For a speculative copy: away from every host that the task has been on.
+    Elsewhere,
+    /// To learn whether there is room at all, without asking the placement policy.
+    Trial {
+        heeds_exclusions: bool,
+    },
+}
+
+impl Driver<'_> {
+    /// Takes a seat for each task of the region, in the region's order.
+    pub(super) fn seat(&mut self, leader: TaskId, terms: Terms, now: Time) -> Option<Vec<(TaskId, Seat)>> {
+        let bundles = self.bundles(leader);
+        let is_placed = |bundle: &&Vec<TaskId>| {
+            self.env.shares.of(bundle[0]).is_some_and(|share| self.slots.slot_of(share).is_some())
+        };
+        let is_local = self.env.cluster.local.is_some_and(|local| terms == Terms::Within(Place::Worker(local)));
+        if !is_local && (bundles.len() - bundles.iter().filter(is_placed).count()) as u64 > self.slots.free() {
+            return None;
+        }
+        let mut seats = Vec::new();
+        for bundle in &bundles {
+            let Some((worker, slot)) = self.find_slot(bundle, terms, now) else {
+                seats.into_iter().for_each(|(_, seat)| self.slots.leave(seat));
+                return None;
+            };
+            for &task in bundle {
+                let seat = Seat { worker, slot, grant: self.env.graph.vertex(task).min_resources };
+                self.slots.sit(seat);
+                seats.push((task, seat));
+            }
+        }
+        // Only now, so that no task's wish costs another its minimum.
+        seats.sort_by_key(|&(task, _)| task);
+        for (task, seat) in &mut seats {
+            self.slots.raise(seat, self.env.graph.vertex(*task).preferred_resources);
+        }
+        Some(seats)
+    }
+
+    pub(super) fn has_room_for(&mut self, leader: TaskId, heeds_exclusions: bool, now: Time) -> bool {
+        let seats = self.seat(leader, Terms::Trial { heeds_exclusions }, now);
+        seats.map(|seats| seats.into_iter().for_each(|(_, seat)| self.slots.leave(seat))).is_some()
+    }
+
+    /// The region's tasks, grouped by the slot that they share.
+    pub(super) fn bundles(&self, leader: TaskId) -> Vec<Vec<TaskId>> {
+        let (mut shared, mut private) = (BTreeMap::<ShareId, Vec<TaskId>>::new(), Vec::new());
+        for &task in self.env.regions.of(leader) {
+            match self.env.shares.of(task) {
+                Some(share) => shared.entry(share).or_default().push(task),
+                None => private.push(vec![task]),
+            }
+        }
+        private.extend(shared.into_values());
+        private
+    }
+
+    /// The least that the bundle needs, and what it would like.
+    pub(super) fn resources_of(&self, bundle: &[TaskId]) -> [Resources; 2] {
+        let [mut minimum, mut preferred] = [Resources::NONE; 2];
+        for vertex in bundle.iter().map(|&task| self.env.graph.vertex(task)) {
+            minimum += vertex.min_resources;
+            preferred += vertex.preferred_resources;
+        }
+        [minimum, preferred]
+    }
+
+    fn find_slot(&mut self, bundle: &[TaskId], terms: Terms, now: Time) -> Option<(WorkerId, u32)> {
+        let (first, [minimum, preferred]) = (bundle[0], self.resources_of(bundle));
+        // A slot takes one attempt of each vertex, so a second attempt of a task goes elsewhere.
+        let share = self.env.shares.of(first).filter(|_| self.attempts.live_of(first).next().is_none());
+        if let Some((worker, slot)) = share.and_then(|share| self.slots.slot_of(share))
+            && self.slots.is_open(worker)
+            && self.slots.free_resources(worker).covers(minimum)
+            && !bundle.iter().any(|&task| self.exclusions.bars(task, worker, now))
+        {
+            return Some((worker, slot));
+        }
+        let places = match terms {
+            Terms::Riding => return None,
+            // A region does not wait for locality, but takes it where it is free.
+            Terms::Within(_) if !self.env.regions.is_alone(first) => {
+                let mut places: Vec<Place> = bundle.iter().flat_map(|&task| self.preferred_places(task)).collect();
+                places.sort();
+                places.push(Place::Anywhere);
+                places
+            }
+            Terms::Within(place) => vec![place],
+            Terms::Elsewhere | Terms::Trial { .. } => vec![Place::Anywhere],
+        };
+        let needs = &[preferred, minimum][usize::from(preferred == minimum)..];
+        let mut choices = places.into_iter().flat_map(|place| needs.iter().map(move |&need| (place, need)));
+        let worker = choices.find_map(|(place, need)| self.choose_worker(bundle, place, need, terms, now))?;
+        Some((worker, self.slots.claim(worker, share)))
+    }
+
+    fn choose_worker(
+        &mut self,
+        bundle: &[TaskId],
+        place: Place,
+        need: Resources,
+        terms: Terms,
+        now: Time,
+    ) -> Option<WorkerId> {
+        let (env, task) = (self.env, bundle[0]);
+        let tried = self.attempts.back_from(self.tasks[task].latest_attempt.filter(|_| terms == Terms::Elsewhere));
+        let avoided: Vec<HostId> = tried.map(|attempt| env.cluster.workers[attempt.who.worker].host).collect();
+        let heeds_exclusions = terms != Terms::Trial { heeds_exclusions: false };
+        let is_eligible = |offer: &Offer| {
+            self.slots.free_resources(offer.worker).covers(need)
+                && !avoided.contains(&offer.host)
+                && !(heeds_exclusions && bundle.iter().any(|&task| self.exclusions.bars(task, offer.worker, now)))
+        };
+        let mut offers = self.slots.offers(place).filter(is_eligible).peekable();
+        let first = offers.peek()?.worker;
+        if matches!(terms, Terms::Trial { .. }) || env.cluster.local == Some(first) {
+            return Some(first);
+        }
+        let (vertex, partition, earlier_attempts) =
+            (env.graph.vertex(task), env.graph.index(task), self.tasks[task].launches);
+        let chosen = self
+            .policies
+            .placement
+            .choose(&Request { vertex, partition, earlier_attempts, now, seed: env.seed }, &mut offers)?;
+        assert!(
+            self.slots.has_free_slot(chosen.worker) && is_eligible(&chosen),
+            "the placement policy chose a worker that was not on offer"
+        );
+        Some(chosen.worker)
+    }
+
+    /// The lines that a pending region stands in.
+    pub(super) fn places_to_queue_at(&self, leader: TaskId) -> Vec<Place> {
+        let mut places = if self.env.regions.is_alone(leader) { self.preferred_places(leader) } else { Vec::new() };
+        places.push(if places.is_empty() { Place::Unbound } else { Place::Anywhere });
+        places
+    }
+
+    /// Where the task's input lies, and the hosts and racks around there. Nearest first.
+    pub(super) fn preferred_places(&self, task: TaskId) -> Vec<Place> {
+        let (cluster, vertex) = (self.env.cluster, self.env.graph.vertex(task));
+        let mut locations = match vertex.splits {
+            Some(_) => Vec::new(),
+            None => vertex.locations_of(self.env.graph.index(task)).to_vec(),
+        };
+        if locations.is_empty() && self.env.settings.reduce_locality {
+            locations = self.hosts_with_much_input(task);
+        }
+        let mut places = Vec::new();
+        for location in locations {
+            if let Location::Worker(worker) = location {
+                places.push(Place::Worker(worker));
+            }
+            places.push(Place::Host(location.host(cluster)));
+            places.extend(cluster.has_racks.then(|| Place::Rack(cluster.rack_of(location.host(cluster)))));
+        }
+        places.sort();
+        places.dedup();
+        places
+    }
+
+    fn hosts_with_much_input(&self, task: TaskId) -> Vec<Location> {
+        let (graph, mut bytes) = (self.env.graph, BTreeMap::<HostId, f64>::new());
+        let is_small = |vertex| graph.vertices[vertex].parallelism < MOST_TASKS_FOR_REDUCE_LOCALITY;
+        let edges = graph.blocking(&graph.vertex(task).inputs);
+        for edge in edges.filter(|&edge| is_small(graph.edges[edge].from) && is_small(graph.edges[edge].to)) {
+            for status in graph.producers(edge, task).filter_map(|producer| self.tracker.output(producer)) {
+                let size = decompress_size(status.size_of(edge, task)).max(graph.virtual_block_size(edge));
+                *bytes.entry(self.env.cluster.workers[status.who.worker].host).or_default() += size as f64;
+            }
+        }
+        let enough = (bytes.values().sum::<f64>() * PREFERRED_SHARE_OF_INPUT).max(1.0);
+        bytes.into_iter().filter(|&(_, bytes)| bytes >= enough).map(|(host, _)| Location::Host(host)).collect()
+    }
+}

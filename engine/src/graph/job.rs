@@ -1,0 +1,48 @@
+//! Jobs, and the pools in which they compete for slots.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use wavetank_sim::Time;
+
+use crate::ids::{JobId, VertexId};
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Job {
+    pub name: String,
+    /// The job starts no earlier than this, and `gap` after the last job in `after` has ended, however it ended.
+    pub at: Time,
+    pub after: Vec<JobId>,
+    pub gap: Time,
+    /// Lower goes first.
+    pub priority: i32,
+    /// An index into the workload's pools.
+    pub pool: usize,
+    /// Travel with each task set, and can be read by operators.
+    pub properties: Arc<BTreeMap<String, String>>,
+    /// Vertices whose persistent outputs are released when this job ends.
+    pub releases: Vec<VertexId>,
+
+    /// Derived: its own vertices.
+    pub vertices: Vec<VertexId>,
+    /// Derived: its own vertices, and those of earlier jobs that it may have to recompute.
+    pub needs: Vec<VertexId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Pool {
+    pub name: String,
+    pub weight: u32,
+    /// Slots that the pool gets before weights matter.
+    pub min_share: u32,
+}
+
+impl Default for Pool {
+    fn default() -> Pool {
+        Pool { name: "default".into(), weight: 1, min_share: 0 }
+    }
+}

@@ -1,0 +1,107 @@
+//! Pipelined regions: the tasks that must run together, and so recover together.
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::{Pattern, Tasks, Workload};
+use crate::ids::{EdgeId, Id, IdVec, TaskId};
+
+/// Every task's region. A region is named by its leader, the first of its tasks.
+#[derive(Clone, Debug, Default)]
+pub struct Regions {
+    /// All tasks, region by region, ascending within each.
+    tasks: Vec<TaskId>,
+    /// For each task, where its region starts in `tasks` and how long it is.
+    spans: IdVec<TaskId, (u32, u32)>,
+    internal: IdVec<EdgeId, bool>,
+}
+
+impl Regions {
+    /// Regions are the strongly connected components, where a pipelined edge leads both ways. With `merge_cycles`
+    /// blocking edges lead forward, so that regions that wait for each other become one.
+    pub(crate) fn new(graph: &Workload, merge_cycles: bool) -> Regions {
+        let tasks: Vec<TaskId> = (0..graph.task_count()).map(TaskId::from_index).collect();
+        let spans = tasks.iter().map(|task| (task.0, 1)).collect();
+        let mut regions = Regions { tasks, spans, internal: graph.edges.map(|_| false) };
+        if graph.edges.iter().any(|edge| edge.exchange.is_pipelined()) {
+            regions.tasks.clear();
+            for component in kosaraju_scc(&arcs(graph, merge_cycles)) {
+                let tasks = component.into_iter().map(NodeIndex::index).filter(|&node| node < graph.task_count());
+                regions.add(tasks.map(TaskId::from_index));
+            }
+            regions.internal = graph.edges.ids().map(|edge| regions.joins_ends(graph, edge)).collect();
+        }
+        regions
+    }
+
+    /// The tasks of this task's region, ascending.
+    pub fn of(&self, task: TaskId) -> &[TaskId] {
+        let (start, length) = self.spans[task];
+        &self.tasks[start as usize..][..length as usize]
+    }
+
+    pub fn leader(&self, task: TaskId) -> TaskId {
+        self.of(task)[0]
+    }
+
+    /// Whether the task is a region by itself.
+    pub fn is_alone(&self, task: TaskId) -> bool {
+        self.spans[task].1 == 1
+    }
+
+    pub fn are_together(&self, one: TaskId, other: TaskId) -> bool {
+        self.spans[one].0 == self.spans[other].0
+    }
+
+    /// Those of `among` that are in this task's region.
+    pub(crate) fn mates(&self, task: TaskId, among: &Tasks) -> &[TaskId] {
+        let region = self.of(task);
+        let position = |bound| region.partition_point(|&mate| mate < bound);
+        &region[position(among.first())..position(among.end())]
+    }
+
+    /// Whether some task reads a task of its own region over this edge.
+    pub(crate) fn is_internal(&self, edge: EdgeId) -> bool {
+        self.internal[edge]
+    }
+
+    fn add(&mut self, region: impl Iterator<Item = TaskId>) {
+        let start = self.tasks.len();
+        self.tasks.extend(region);
+        self.tasks[start..].sort();
+        for &task in &self.tasks[start..] {
+            self.spans[task] = (start as u32, (self.tasks.len() - start) as u32);
+        }
+    }
+
+    fn joins_ends(&self, graph: &Workload, edge: EdgeId) -> bool {
+        let mut consumers = graph.vertices[graph.edges[edge].to].tasks();
+        consumers.any(|consumer| !self.mates(consumer, &graph.producers(edge, consumer)).is_empty())
+    }
+}
+
+/// One node for each task, and one for each all-to-all edge, which keeps the arcs at M + R and not M x R.
+fn arcs(graph: &Workload, merge_cycles: bool) -> DiGraph<(), ()> {
+    let mut arcs = DiGraph::new();
+    (0..graph.task_count()).for_each(|_| _ = arcs.add_node(()));
+    let node = |task: TaskId| NodeIndex::new(task.index());
+    for (id, edge) in graph.edges.entries().filter(|(_, edge)| merge_cycles || edge.exchange.is_pipelined()) {
+        let hub = arcs.add_node(());
+        let mut join = |from, to| {
+            arcs.add_edge(from, to, ());
+            if edge.exchange.is_pipelined() {
+                arcs.add_edge(to, from, ());
+            }
+        };
+        if edge.pattern == Pattern::AllToAll {
+            graph.vertices[edge.from].tasks().for_each(|producer| join(node(producer), hub));
+        }
+        for consumer in graph.vertices[edge.to].tasks() {
+            match edge.pattern {
+                Pattern::AllToAll => join(hub, node(consumer)),
+                Pattern::Pointwise => graph.producers(id, consumer).for_each(|from| join(node(from), node(consumer))),
+            }
+        }
+    }
+    arcs
+}

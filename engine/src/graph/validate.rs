@@ -1,0 +1,161 @@
+//! What a workload must satisfy, and the error that says which part of it does not.
+
+use std::collections::BTreeMap;
+
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use super::{Durations, MAX_KEY_GROUPS, Partitioner, Pattern, Vertex, Workload};
+use crate::ids::{EdgeId, Id, JobId, VertexId};
+
+const MAX_TASKS: u64 = 10_000_000;
+/// Each pair of tasks on a pipelined edge has a channel of its own.
+const MAX_PIPELINED_CHANNELS: u64 = 4_000_000;
+
+/// The part of a workload that is at fault, and its key in a scenario file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Culprit {
+    Job(JobId, &'static str),
+    Vertex(VertexId, &'static str),
+    Edge(EdgeId, &'static str),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct GraphError {
+    pub culprit: Culprit,
+    pub message: String,
+}
+
+fn refuse<T>(culprit: Culprit, message: String) -> Result<T, GraphError> {
+    Err(GraphError { culprit, message })
+}
+
+/// Comes first, since all later steps allocate by these numbers.
+pub(super) fn sizes(graph: &Workload) -> Result<(), GraphError> {
+    let mut tasks = 0;
+    for (id, vertex) in graph.vertices.entries() {
+        let (name, parallelism) = (&vertex.name, vertex.parallelism);
+        tasks += u64::from(parallelism);
+        let (key, message) = match (vertex.max_parallelism, &vertex.cost.duration) {
+            _ if parallelism == 0 => ("parallelism", format!("the parallelism of `{name}` must be at least 1")),
+            _ if tasks > MAX_TASKS => ("parallelism", format!("`{name}` takes the run past {MAX_TASKS} tasks")),
+            (Some(max), _) if !(1..=MAX_KEY_GROUPS).contains(&max) => {
+                ("max_parallelism", format!("the max parallelism of `{name}` must be from 1 to {MAX_KEY_GROUPS}"))
+            }
+            (Some(max), _) if parallelism > max => {
+                ("parallelism", format!("the parallelism of `{name}`, {parallelism}, exceeds its max of {max}"))
+            }
+            (_, Durations::Listed(list)) if list.len() != parallelism as usize => {
+                ("duration", format!("`{name}` lists {} durations for {parallelism} tasks", list.len()))
+            }
+            _ if !vertex.preferred_resources.covers(vertex.min_resources) => {
+                ("min_resources", format!("the minimum resources of `{name}` exceed its preferred resources"))
+            }
+            _ => continue,
+        };
+        return refuse(Culprit::Vertex(id, key), message);
+    }
+    let mut channels = 0;
+    for (id, edge) in graph.edges.entries().filter(|(_, edge)| edge.exchange.is_pipelined()) {
+        let [from, to] = [edge.from, edge.to].map(|end| u64::from(graph.vertices[end].parallelism));
+        channels += if edge.pattern == Pattern::AllToAll { from * to } else { from.max(to) };
+        if channels > MAX_PIPELINED_CHANNELS {
+            let message = format!("this edge takes the run past {MAX_PIPELINED_CHANNELS} pipelined channels");
+            return refuse(Culprit::Edge(id, "exchange"), message);
+        }
+    }
+    Ok(())
+}
+
+/// Returns the vertices with producers first.
+pub(super) fn shape(graph: &Workload) -> Result<Vec<VertexId>, GraphError> {
+    let arcs = graph.edges.iter().map(|edge| (edge.from, edge.to));
+    let order = sorted(graph.vertices.len(), arcs).or_else(|vertex: VertexId| {
+        let culprit = Culprit::Edge(graph.vertices[vertex].inputs[0], "to");
+        refuse(culprit, format!("the edges form a cycle through `{}`", graph.vertices[vertex].name))
+    })?;
+    let waits = graph.jobs.entries().flat_map(|(id, job)| job.after.iter().map(move |&earlier| (earlier, id)));
+    sorted(graph.jobs.len(), waits).or_else(|job: JobId| {
+        let message = format!("job `{}` waits for itself through a cycle of jobs", graph.jobs[job].name);
+        refuse(Culprit::Job(job, "after"), message)
+    })?;
+    graph.vertices.entries().try_for_each(|(id, vertex)| ends(graph, id, vertex))?;
+    graph.edges.ids().try_for_each(|edge| exchange(graph, edge))?;
+    Ok(order)
+}
+
+/// The error is a node on a cycle.
+fn sorted<I: Id>(nodes: usize, arcs: impl Iterator<Item = (I, I)>) -> Result<Vec<I>, I> {
+    let mut graph = DiGraph::<(), ()>::new();
+    (0..nodes).for_each(|_| _ = graph.add_node(()));
+    graph.extend_with_edges(arcs.map(|(from, to)| (from.index() as u32, to.index() as u32)));
+    let id = |node: NodeIndex| I::from_index(node.index());
+    let mut components = petgraph::algo::kosaraju_scc(&graph);
+    components.reverse();
+    let acyclic = |nodes: Vec<NodeIndex>| match nodes[..] {
+        [only] if !graph.contains_edge(only, only) => Ok(id(only)),
+        _ => Err(id(nodes[0])),
+    };
+    components.into_iter().map(acyclic).collect()
+}
+
+fn ends(graph: &Workload, id: VertexId, vertex: &Vertex) -> Result<(), GraphError> {
+    let name = &vertex.name;
+    let (key, message) = if vertex.source.is_some() && !vertex.inputs.is_empty() {
+        ("source", format!("`{name}` has both a source and an incoming edge"))
+    } else if vertex.sink.is_some() && !vertex.outputs.is_empty() {
+        ("sink", format!("`{name}` has both a sink and an outgoing edge"))
+    } else if vertex.splits.is_some() && !vertex.inputs.is_empty() {
+        ("splits", format!("`{name}` has splits, but it reads edges and not a source"))
+    } else if let Some(other) = vertex.co_located_with.map(|other| &graph.vertices[other])
+        && (vertex.sharing_group.is_none() || (vertex.job, &vertex.sharing_group) != (other.job, &other.sharing_group))
+    {
+        ("co_located_with", format!("`{name}` and `{}` need a common slot sharing group to be co-located", other.name))
+    } else {
+        return Ok(());
+    };
+    refuse(Culprit::Vertex(id, key), message)
+}
+
+fn exchange(graph: &Workload, id: EdgeId) -> Result<(), GraphError> {
+    let edge = &graph.edges[id];
+    let (from, to) = (&graph.vertices[edge.from], &graph.vertices[edge.to]);
+    let is_range = edge.partitioner == Partitioner::Range;
+    let (key, message) = if from.job != to.job && edge.exchange.is_pipelined() {
+        ("exchange", "an edge between two jobs must be blocking".into())
+    } else if edge.pattern == Pattern::Pointwise && (is_range || edge.partitioner == Partitioner::Broadcast) {
+        ("partitioner", format!("the partitioner `{}` needs an all-to-all edge", edge.partitioner))
+    } else if !is_range && !edge.bounds.is_empty() {
+        ("bounds", "`bounds` needs `partitioner = \"range\"`".into())
+    } else if is_range && (edge.bounds.len() + 1 != to.parallelism as usize || !edge.bounds.is_sorted()) {
+        (
+            "bounds",
+            format!("the {} tasks of `{}` need {} ascending `bounds`", to.parallelism, to.name, to.parallelism - 1),
+        )
+    } else {
+        return Ok(());
+    };
+    refuse(Culprit::Edge(id, key), message)
+}
+
+/// Tasks can be held to one slot only if they are scheduled together.
+pub(super) fn co_location(graph: &Workload) -> Result<(), GraphError> {
+    let mut widest: BTreeMap<VertexId, (VertexId, &Vertex)> = BTreeMap::new();
+    for (id, vertex) in graph.vertices.entries() {
+        let Some(group) = vertex.co_location_group else { continue };
+        let (other_id, other) = *widest.entry(group).or_insert((id, vertex));
+        if let Some((one, two)) = other.tasks().zip(vertex.tasks()).find(|&(a, b)| !graph.regions.are_together(a, b)) {
+            let [one, two] = [one, two].map(|task| graph.task_name(task));
+            let culprit =
+                Culprit::Vertex(if vertex.co_located_with.is_some() { id } else { other_id }, "co_located_with");
+            return refuse(
+                culprit,
+                format!("`{one}` and `{two}` are co-located, but lie in different pipelined regions"),
+            );
+        }
+        if vertex.parallelism > other.parallelism {
+            widest.insert(group, (id, vertex));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,175 @@
+//! Vertices. With only blocking edges, a vertex is what Spark calls a stage.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use wavetank_sim::{Distribution, HostId, Stream, Time};
+
+use super::Tasks;
+use crate::cluster::{Cluster, Resources};
+use crate::ids::{EdgeId, JobId, TaskId, VertexId, WorkerId};
+use crate::operator::{OperatorFactory, SinkFactory, Source};
+use crate::settings::choices;
+
+choices! {
+    /// When lazy scheduling launches a task.
+    InputConstraint {
+        /// As soon as one input is consumable: a pipelined partition has data, or a blocking edge is finished.
+        Any,
+        All,
+    }
+}
+
+/// Where a task's input lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Location {
+    /// In a worker's memory.
+    Worker(WorkerId),
+    /// On a host's disk.
+    Host(HostId),
+}
+
+impl Location {
+    pub fn host(self, cluster: &Cluster) -> HostId {
+        match self {
+            Location::Worker(worker) => cluster.workers[worker].host,
+            Location::Host(host) => host,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Durations {
+    Drawn(Distribution),
+    /// One for each task.
+    Listed(Vec<Time>),
+}
+
+/// What a vertex's tasks cost, however few real records they handle.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Cost {
+    pub duration: Durations,
+    /// Each attempt takes up to this share more or less than its task's duration.
+    pub noise: f64,
+    pub per_record: Time,
+    /// Bytes that a task downloads if it runs away from its preferred locations.
+    pub input_size: u64,
+    /// Bytes that a task sends over each edge, besides its real records.
+    pub output_size: u64,
+    /// The steps in which a task that streams its records does its work.
+    pub batches: u32,
+}
+
+impl Default for Cost {
+    fn default() -> Cost {
+        let duration = Durations::Drawn(Distribution::constant(Time::from_millis(100)));
+        Cost { duration, noise: 0.0, per_record: Time::ZERO, input_size: 0, output_size: 0, batches: 4 }
+    }
+}
+
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Vertex {
+    pub job: JobId,
+    pub name: String,
+    pub parallelism: u32,
+    /// With it, keys are routed to tasks through this many key groups.
+    pub max_parallelism: Option<u32>,
+
+    /// A vertex with neither a source nor inputs emits tracer records.
+    pub source: Option<Arc<dyn Source>>,
+    /// With it, the source is read in this many splits that tasks pull one at a time.
+    pub splits: Option<u32>,
+    pub operators: Vec<OperatorFactory>,
+    /// A vertex with neither a sink nor outputs returns its records to the driver.
+    pub sink: Option<SinkFactory>,
+    pub config: Arc<BTreeMap<String, String>>,
+    pub cost: Cost,
+
+    /// For each task, or each split; repeated if there are fewer.
+    pub locations: Vec<Vec<Location>>,
+    pub sharing_group: Option<String>,
+    pub co_located_with: Option<VertexId>,
+    pub input_constraint: InputConstraint,
+    pub min_resources: Resources,
+    pub preferred_resources: Resources,
+
+    /// Derived: names the vertex in random draws, so that they stay put when other vertices come or go.
+    pub key: u64,
+    /// Derived.
+    pub first_task: TaskId,
+    /// Derived.
+    pub inputs: Vec<EdgeId>,
+    /// Derived.
+    pub outputs: Vec<EdgeId>,
+    /// Derived: nothing in its own job reads it, so the job is done when it is.
+    pub is_goal: bool,
+    /// Derived: the same for all vertices that are co-located, directly or not.
+    pub co_location_group: Option<VertexId>,
+    /// Derived: a task may yield other records when it runs again on the same input.
+    pub is_indeterminate: bool,
+}
+
+impl Vertex {
+    pub fn new(job: JobId, name: String, parallelism: u32) -> Vertex {
+        Vertex {
+            job,
+            name,
+            parallelism,
+            max_parallelism: None,
+            source: None,
+            splits: None,
+            operators: Vec::new(),
+            sink: None,
+            config: Arc::default(),
+            cost: Cost::default(),
+            locations: Vec::new(),
+            sharing_group: None,
+            co_located_with: None,
+            input_constraint: InputConstraint::Any,
+            min_resources: Resources::NONE,
+            preferred_resources: Resources::NONE,
+            key: 0,
+            first_task: TaskId(0),
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            is_goal: true,
+            co_location_group: None,
+            is_indeterminate: false,
+        }
+    }
+
+    pub fn task(&self, index: u32) -> TaskId {
+        TaskId(self.first_task.0 + index)
+    }
+
+    pub fn tasks(&self) -> Tasks {
+        self.some_tasks(0..self.parallelism)
+    }
+
+    pub(super) fn some_tasks(&self, indices: Range<u32>) -> Tasks {
+        Tasks(self.task(indices.start).0..self.task(indices.end).0)
+    }
+
+    /// Whether its tasks are result tasks, whose records go to a sink or to the driver.
+    pub fn is_result(&self) -> bool {
+        self.outputs.is_empty()
+    }
+
+    /// Where the input of this task, or of this split, lies.
+    pub fn locations_of(&self, index: u32) -> &[Location] {
+        if self.locations.is_empty() { &[] } else { &self.locations[index as usize % self.locations.len()] }
+    }
+
+    /// The work of one task. It depends on the seed and the task alone.
+    pub fn duration(&self, seed: u64, index: u32) -> Time {
+        match &self.cost.duration {
+            Durations::Drawn(distribution) => distribution.sample(&mut Stream::new(seed, "work", (self.key, index))),
+            Durations::Listed(durations) => durations[index as usize],
+        }
+    }
+}

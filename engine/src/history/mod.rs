@@ -1,0 +1,188 @@
+//! What the driver and the workers say that they did. Checks test these claims against the simulator's facts and
+//! against each other.
+
+mod reasons;
+
+use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+pub use reasons::{Abort, Failure, FetchFailure, FetchProblem, JobOutcome, Locality, Loss, Silence};
+use serde::{Serialize, Serializer};
+use wavetank_sim::{Incarnation, Time, stable_hash};
+
+use crate::cluster::Resources;
+use crate::ids::{AttemptId, EdgeId, Epoch, JobId, TaskId, VertexId, WorkerId};
+use crate::operator::TaskMetrics;
+use crate::probe::Probe;
+use crate::record::Record;
+use crate::shuffle::ShuffleFile;
+
+/// An attempt, with its task and its worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct Who {
+    pub task: TaskId,
+    pub attempt: AttemptId,
+    pub worker: WorkerId,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, strum::EnumDiscriminants)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+#[strum_discriminants(name(ClaimKind), derive(PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray))]
+#[strum_discriminants(strum(serialize_all = "kebab-case"), non_exhaustive)]
+#[non_exhaustive]
+#[rustfmt::skip]
+pub enum Claim {
+    // By the driver.
+    JobSubmitted { job: JobId },
+    /// Every task has finished, and the sinks commit the job.
+    JobCommitting { job: JobId },
+    JobEnded { job: JobId, outcome: JobOutcome },
+    /// `set` counts the vertex's task sets from 0. Spark writes the pair as `stage.attempt`.
+    SetSubmitted {
+        vertex: VertexId, set: u32, tasks: u32, epoch: Epoch, priority: i32, properties: Arc<BTreeMap<String, String>>,
+    },
+    /// A fetch failure ended the set. Its running attempts go on as zombies.
+    SetAbandoned { vertex: VertexId, set: u32 },
+    VertexCompleted { vertex: VertexId },
+    TaskLaunched { who: Who, set: u32, slot: u32, epoch: Epoch, locality: Locality, speculative: bool },
+    /// The driver took an attempt's success. `records` are those returned to the driver.
+    TaskFinished { who: Who, #[serde(serialize_with = "count")] records: Option<Arc<[Record]>> },
+    /// `counted` against the limits on failures.
+    TaskFailed { who: Who, set: u32, failure: Failure, counted: bool },
+    /// An attempt ended whose outcome no longer mattered.
+    TaskKilled { who: Who },
+    /// A success came from a set older than its worker's last loss of outputs.
+    TaskFenced { who: Who },
+    /// A task that waited for input gave its slot up.
+    TaskYielded { who: Who },
+    /// A finished task is to run again.
+    TaskReset { task: TaskId },
+    /// The task may yield other records than before, so its earlier attempts no longer count.
+    TaskRolledBack { task: TaskId },
+    /// A result task's records were taken back.
+    ResultRevoked { task: TaskId },
+    RecoveryScheduled { job: JobId, delay: Time },
+    OutputRegistered { who: Who, incarnation: Incarnation, epoch: Epoch, file: ShuffleFile },
+    OutputLost { who: Who, cause: Loss },
+    /// All outputs of an incarnation count as lost, and sets up to this epoch may register none there.
+    OutputsDisowned { worker: WorkerId, incarnation: Incarnation, epoch: Epoch, cause: Loss },
+    EpochRaised { epoch: Epoch },
+    WorkerAdded { worker: WorkerId, incarnation: Incarnation },
+    WorkerDraining { worker: WorkerId },
+    WorkerLost { worker: WorkerId, incarnation: Incarnation, cause: Silence },
+    /// Without a vertex, every job avoids the worker.
+    WorkerExcluded { worker: WorkerId, vertex: Option<VertexId> },
+    CommitGranted { who: Who },
+    CommitDenied { who: Who },
+    SplitAssigned { who: Who, split: u32, local: bool },
+
+    // By a worker.
+    /// `work` is what the attempt would take by itself on this worker.
+    TaskStarted { who: Who, slot: u32, epoch: Epoch, grant: Resources, work: Time },
+    /// The attempt knows which attempts it reads on this edge.
+    InputLocated { who: Who, edge: EdgeId, origins: Origins },
+    BlocksRead { who: Who, edge: EdgeId, #[serde(serialize_with = "length")] blocks: Vec<BlockRead> },
+    FetchFailed { who: Who, failure: FetchFailure },
+    /// The attempt's pipelined partitions have their first data.
+    PipeOpened { who: Who },
+    /// The write has begun.
+    ShuffleWrite { who: Who, file: ShuffleFile, bytes: u64 },
+    /// The write is whole and durable.
+    ShuffleCommitted { who: Who, #[serde(serialize_with = "length")] blocks: Vec<BlockWritten> },
+    WriteReverted { who: Who, file: ShuffleFile },
+    CommitRequested { who: Who },
+    CommitStarted { who: Who },
+    TaskCommitted { who: Who },
+    TaskEnded { who: Who, failure: Option<Failure>, metrics: Box<TaskMetrics> },
+
+    // By either.
+    Probe { probe: Probe },
+}
+
+impl Claim {
+    /// The attempt that the claim is about.
+    pub fn who(&self) -> Option<Who> {
+        use Claim::*;
+        match self {
+            TaskLaunched { who, .. }
+            | TaskFinished { who, .. }
+            | TaskFailed { who, .. }
+            | TaskKilled { who }
+            | TaskFenced { who }
+            | TaskYielded { who }
+            | OutputRegistered { who, .. }
+            | OutputLost { who, .. }
+            | CommitGranted { who }
+            | CommitDenied { who }
+            | SplitAssigned { who, .. }
+            | TaskStarted { who, .. }
+            | InputLocated { who, .. }
+            | BlocksRead { who, .. }
+            | FetchFailed { who, .. }
+            | PipeOpened { who }
+            | ShuffleWrite { who, .. }
+            | ShuffleCommitted { who, .. }
+            | WriteReverted { who, .. }
+            | CommitRequested { who }
+            | CommitStarted { who }
+            | TaskCommitted { who }
+            | TaskEnded { who, .. } => Some(*who),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct BlockWritten {
+    pub edge: EdgeId,
+    pub consumer: TaskId,
+    /// A hash of the block's bytes.
+    pub fingerprint: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct BlockRead {
+    /// The attempt whose output the driver had registered.
+    pub output: AttemptId,
+    /// The attempt that wrote the bytes. It differs if `output` adopted an existing file.
+    pub origin: AttemptId,
+    pub fingerprint: u64,
+}
+
+/// The attempts whose records a consumer reads. Thousands of consumers share one list, so it is hashed once.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Origins {
+    pub attempts: Arc<[AttemptId]>,
+    hash: u64,
+}
+
+impl FromIterator<AttemptId> for Origins {
+    fn from_iter<I: IntoIterator<Item = AttemptId>>(attempts: I) -> Origins {
+        let attempts: Arc<[AttemptId]> = attempts.into_iter().collect();
+        Origins { hash: stable_hash(&attempts), attempts }
+    }
+}
+
+impl Hash for Origins {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u64(self.hash);
+    }
+}
+
+impl Serialize for Origins {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        length(&self.attempts, serializer)
+    }
+}
+
+fn length<T, S: Serializer>(items: &[T], serializer: S) -> Result<S::Ok, S::Error> {
+    items.len().serialize(serializer)
+}
+
+fn count<S: Serializer>(records: &Option<Arc<[Record]>>, serializer: S) -> Result<S::Ok, S::Error> {
+    records.as_ref().map(|records| records.len()).serialize(serializer)
+}

@@ -1,0 +1,149 @@
+//! Why things ended as they did.
+
+use serde::Serialize;
+use wavetank_sim::{DiskError, StoreError};
+
+use crate::cluster::Resources;
+use crate::ids::{AttemptId, TaskId, VertexId, WorkerId};
+use crate::operator::TaskError;
+
+/// Why an attempt did not succeed.
+#[derive(Clone, Debug, PartialEq, Hash, Serialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Failure {
+    /// An operator, a sink or a completion callback returned an error.
+    UserError {
+        message: TaskError,
+    },
+    Injected,
+    Disk {
+        error: DiskError,
+    },
+    Store {
+        error: StoreError,
+    },
+    Fetch(FetchFailure),
+    CommitDenied,
+    WorkerLost,
+    Killed,
+}
+
+impl From<TaskError> for Failure {
+    fn from(message: TaskError) -> Failure {
+        Failure::UserError { message }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct FetchFailure {
+    pub producer: TaskId,
+    /// The attempt that was to be read, and its worker. Unknown if the driver had no output to name.
+    pub output: Option<AttemptId>,
+    pub server: Option<WorkerId>,
+    pub problem: FetchProblem,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FetchProblem {
+    Unregistered,
+    Unreachable,
+    Missing,
+    Corrupt,
+    /// The channel of a pipelined exchange broke.
+    Disconnected,
+}
+
+/// Why the driver no longer counts on an output.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Loss {
+    WorkerLost,
+    /// Its worker left after giving notice.
+    Decommissioned,
+    FetchFailed,
+    /// It was told so from outside.
+    Declared,
+    /// The task is to run again.
+    Reset,
+    Released,
+}
+
+/// How the driver came to give a worker up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Silence {
+    Disconnected,
+    TimedOut,
+    /// A later incarnation registered.
+    Replaced,
+}
+
+/// How near an attempt runs to its input, best first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Locality {
+    Worker,
+    Host,
+    NoPreference,
+    Rack,
+    Any,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, strum::IntoStaticStr)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum JobOutcome {
+    Succeeded,
+    Failed(Abort),
+    Cancelled,
+}
+
+/// Why a job failed.
+#[derive(Clone, Debug, PartialEq, Hash, Serialize)]
+#[serde(tag = "reason", rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Abort {
+    TaskFailures {
+        task: TaskId,
+        failures: u32,
+        last: Failure,
+    },
+    StageAttempts {
+        vertex: VertexId,
+        sets: u32,
+    },
+    /// The restart strategy allows no more.
+    Restarts {
+        task: TaskId,
+        last: Failure,
+    },
+    /// The region of `task` needs `needs` slots, the largest of them with `resources`.
+    CannotFit {
+        task: TaskId,
+        needs: u32,
+        resources: Resources,
+        has: u32,
+    },
+    ExcludedEverywhere {
+        task: TaskId,
+    },
+    /// The task's records are out, and it would now yield others.
+    IrreversibleOutput {
+        task: TaskId,
+    },
+    CommitterLost {
+        task: TaskId,
+    },
+    JobCommit {
+        message: TaskError,
+    },
+}

@@ -1,0 +1,204 @@
+//! What the driver and the workers say to each other, and to their future selves.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use wavetank_sim::{Context, Incarnation, Protocol};
+
+use crate::cluster::Resources;
+use crate::history::{Claim, Failure, FetchProblem};
+use crate::ids::{AttemptId, EdgeId, Epoch, JobId, TaskId, VertexId, WorkerId};
+use crate::link::Packet;
+use crate::record::Record;
+use crate::shuffle::{FetchRequest, Listing, MapStatus, ShuffleFile};
+
+/// The engine's types, as the simulator needs them.
+pub struct Wire;
+
+impl Protocol for Wire {
+    type Message = Message;
+    type Token = Token;
+    type Path = ShuffleFile;
+    type Hold = Hold;
+    type Claim = Claim;
+}
+
+pub type Cx<'a> = Context<'a, Wire>;
+
+#[derive(Clone)]
+pub enum Message {
+    // Over the link, which resends until acknowledged.
+    Order(Packet<Order>),
+    Report(Packet<Report>),
+
+    // Sent again by whoever wants an answer, and answered also across a lost link.
+    /// The first one of an incarnation registers it.
+    Heartbeat(Incarnation),
+    /// The driver has given this incarnation up.
+    Expired(Incarnation),
+    MayCommit(AttemptId),
+    CommitAnswer {
+        attempt: AttemptId,
+        granted: bool,
+    },
+
+    // Over data channels.
+    Fetch(Rc<FetchRequest>),
+    /// The error tells which of the requested outputs could not be read.
+    Blocks(Result<Vec<Vec<u8>>, (usize, FetchProblem)>),
+    Subscribe {
+        producer: Upstream,
+        consumer: TaskId,
+        credits: u32,
+    },
+    Buffer(Buffer),
+    Credit,
+    /// The producer ran in an earlier incarnation.
+    ProducerGone,
+}
+
+/// From the driver to a worker.
+#[derive(Clone)]
+pub enum Order {
+    /// The first order to a worker that joins: which of the files on its disk still count.
+    Keep(Vec<Rc<MapStatus>>),
+    Launch(Rc<Launch>),
+    Kill(AttemptId),
+    /// Frees the blocking outputs of these attempts.
+    ReleaseOutputs(Vec<AttemptId>),
+    /// Frees what is left of this attempt's pipelined partitions.
+    ReleasePipes(AttemptId),
+    /// The error names a producer that has no output.
+    Locations {
+        attempt: AttemptId,
+        edge: EdgeId,
+        listing: Result<Rc<Listing>, TaskId>,
+    },
+    DoubtAnswer {
+        read: ReadId,
+        is_registered: bool,
+    },
+    Split {
+        attempt: AttemptId,
+        split: Option<u32>,
+    },
+}
+
+/// From a worker to the driver.
+#[derive(Clone)]
+pub enum Report {
+    Ended {
+        attempt: AttemptId,
+        outcome: Result<Product, Failure>,
+    },
+    Locate {
+        attempt: AttemptId,
+        edge: EdgeId,
+    },
+    /// An output cannot be reached. Is it worth trying again?
+    Doubt {
+        read: ReadId,
+        producer: TaskId,
+        output: AttemptId,
+    },
+    NextSplit(AttemptId),
+    /// The attempt's pipelined partitions have data.
+    Producing(AttemptId),
+    Decommissioning,
+}
+
+pub struct Launch {
+    pub attempt: AttemptId,
+    pub task: TaskId,
+    pub epoch: Epoch,
+    pub slot: u32,
+    pub grant: Resources,
+    pub earlier_attempts: u32,
+    pub number_in_set: u32,
+    pub generation: u32,
+    /// The task's records were delivered before. It runs only because its region does.
+    pub is_muted: bool,
+    pub upstream: Vec<Upstream>,
+}
+
+/// An attempt that feeds another over a pipelined edge.
+#[derive(Clone, Copy)]
+pub struct Upstream {
+    pub edge: EdgeId,
+    pub task: TaskId,
+    pub attempt: AttemptId,
+    pub worker: WorkerId,
+    pub incarnation: Incarnation,
+}
+
+/// What a successful attempt hands to the driver.
+#[derive(Clone)]
+pub enum Product {
+    Nothing,
+    Output(Rc<MapStatus>),
+    Records(Arc<[Record]>),
+}
+
+#[derive(Clone)]
+pub struct Buffer {
+    pub records: Vec<Record>,
+    /// The share of the producer's work that it stands for.
+    pub weight: f64,
+    pub is_last: bool,
+}
+
+/// One request of one attempt's fetch of one input.
+#[derive(Clone, Copy)]
+pub struct ReadId {
+    pub attempt: AttemptId,
+    pub edge: EdgeId,
+    pub request: u32,
+}
+
+/// What a timer or an operation was for.
+#[derive(Clone, Copy)]
+pub enum Token {
+    Signal(Signal),
+    /// Resend on the link to or from this worker.
+    Resend(WorkerId),
+
+    Heartbeat,
+    Computed(AttemptId),
+    Downloaded(AttemptId),
+    Read(ReadId),
+    Written(AttemptId),
+    Reverted(AttemptId),
+    Stored(AttemptId),
+    AskAgain(AttemptId),
+
+    Patrol,
+    Speculate,
+    LocalityWait,
+    Submit(JobId),
+    Resubmit(JobId),
+    JobStored(VertexId),
+}
+
+/// What the outside world can ask of the engine.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Signal {
+    /// Makes a running attempt fail, as an exception in user code would.
+    FailAttempt(WorkerId, AttemptId),
+    /// Tells a worker that it will soon be shut down.
+    Decommission(WorkerId),
+    Cancel(JobId),
+    /// Makes the driver believe that a worker's outputs are lost.
+    DisownOutputs(WorkerId),
+}
+
+/// What a worker books in the simulator's ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Hold {
+    Slot(TaskId),
+    Writers(TaskId),
+    Buffers(TaskId),
+    /// Completion callbacks that have yet to run.
+    Callbacks(TaskId),
+}

@@ -1,0 +1,129 @@
+//! What user code knows of the attempt that runs it.
+
+use serde::Serialize;
+use wavetank_sim::{Stream, Time};
+
+use super::TaskError;
+use crate::graph::Workload;
+use crate::ids::{AttemptId, TaskId};
+use crate::probe::Probe;
+
+/// What one attempt did, and where its time went.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct TaskMetrics {
+    pub records_read: u64,
+    pub records_written: u64,
+    pub bytes_fetched: u64,
+    pub bytes_written: u64,
+    /// Waiting for input.
+    pub fetch_time: Time,
+    pub compute_time: Time,
+    /// Writing, and waiting for a slow consumer.
+    pub write_time: Time,
+    pub commit_time: Time,
+}
+
+type Callback = Box<dyn FnOnce(&TaskContext) -> Result<(), TaskError>>;
+
+pub struct TaskContext<'a> {
+    graph: &'a Workload,
+    seed: u64,
+    task: TaskId,
+    pub(crate) attempt: AttemptId,
+    /// How often the task was launched before.
+    pub(crate) earlier_attempts: u32,
+    pub(crate) is_local: bool,
+    pub(crate) input: usize,
+    pub(crate) metrics: TaskMetrics,
+    pub(crate) callbacks: Vec<Callback>,
+    pub(crate) probes: Vec<Probe>,
+}
+
+impl<'a> TaskContext<'a> {
+    /// The context of a task's first attempt.
+    pub fn new(graph: &'a Workload, seed: u64, task: TaskId) -> TaskContext<'a> {
+        let (attempt, metrics, callbacks, probes) = Default::default();
+        TaskContext {
+            graph,
+            seed,
+            task,
+            attempt,
+            earlier_attempts: 0,
+            is_local: false,
+            input: 0,
+            metrics,
+            callbacks,
+            probes,
+        }
+    }
+
+    /// The name of the vertex, which Spark calls the stage.
+    pub fn vertex(&self) -> &'a str {
+        &self.graph.vertex(self.task).name
+    }
+
+    pub fn partition(&self) -> u32 {
+        self.graph.index(self.task)
+    }
+
+    pub fn parallelism(&self) -> u32 {
+        self.graph.vertex(self.task).parallelism
+    }
+
+    /// Unique in the run.
+    pub fn attempt_id(&self) -> AttemptId {
+        self.attempt
+    }
+
+    /// 0 for the task's first attempt, and one more for each after it.
+    pub fn attempt_number(&self) -> u32 {
+        self.earlier_attempts
+    }
+
+    /// Whether the task runs beside the driver.
+    pub fn is_local(&self) -> bool {
+        self.is_local
+    }
+
+    /// The incoming edge of the record in hand, counted in the order the edges were declared.
+    pub fn input(&self) -> usize {
+        self.input
+    }
+
+    pub fn metrics(&self) -> &TaskMetrics {
+        &self.metrics
+    }
+
+    /// A value from the vertex's `config`, or else from the job's `properties`.
+    pub fn config(&self, key: &str) -> Option<&'a str> {
+        let vertex = self.graph.vertex(self.task);
+        vertex.config.get(key).or_else(|| self.graph.jobs[vertex.job].properties.get(key)).map(String::as_str)
+    }
+
+    /// Draws that are the same for every attempt of the task.
+    pub fn task_random(&self, purpose: &str) -> Stream {
+        Stream::new(self.seed, purpose, (self.graph.vertex(self.task).key, self.partition()))
+    }
+
+    /// Draws that differ from one attempt to the next.
+    pub fn attempt_random(&self, purpose: &str) -> Stream {
+        Stream::new(self.seed, purpose, (self.graph.vertex(self.task).key, self.partition(), self.earlier_attempts))
+    }
+
+    /// Runs `callback` once when the attempt ends, whether it succeeds, fails or is killed. Callbacks run in the
+    /// order they were registered. One that fails does not stop the rest, but it fails the attempt.
+    pub fn on_completion(&mut self, callback: impl FnOnce(&TaskContext) -> Result<(), TaskError> + 'static) {
+        self.callbacks.push(Box::new(callback));
+    }
+
+    /// Marks a rare path, for exploration to count.
+    pub fn probe(&mut self, name: &'static str) {
+        self.probes.push(Probe(name.into()));
+    }
+
+    /// Returns the first error.
+    pub(crate) fn run_callbacks(&mut self) -> Result<(), TaskError> {
+        std::mem::take(&mut self.callbacks).into_iter().map(|callback| callback(self)).fold(Ok(()), Result::and)
+    }
+}

@@ -1,0 +1,56 @@
+//! Dividing a task's records among its consumers.
+
+use std::collections::BTreeMap;
+
+use wavetank_sim::stable_hash;
+
+use crate::graph::{Edge, Partitioner, Tasks, Workload};
+use crate::ids::{EdgeId, TaskId};
+use crate::record::Record;
+
+/// Deals the records of one task over one edge.
+pub struct Dealer<'a> {
+    edge: &'a Edge,
+    consumers: Tasks,
+    key_groups: Option<u32>,
+    /// Whose turn it is, for round-robin.
+    turn: u64,
+}
+
+impl<'a> Dealer<'a> {
+    pub fn new(graph: &'a Workload, edge: EdgeId, producer: TaskId) -> Dealer<'a> {
+        let (consumers, edge) = (graph.consumers(edge, producer), &graph.edges[edge]);
+        Dealer {
+            edge,
+            consumers,
+            key_groups: graph.vertices[edge.to].max_parallelism,
+            turn: graph.index(producer).into(),
+        }
+    }
+
+    /// One bucket for each consumer that gets any records.
+    pub fn deal(&mut self, records: &[Record]) -> BTreeMap<TaskId, Vec<Record>> {
+        if self.edge.partitioner == Partitioner::Broadcast && !records.is_empty() {
+            return self.consumers.clone().map(|consumer| (consumer, records.to_vec())).collect();
+        }
+        let mut buckets: BTreeMap<TaskId, Vec<Record>> = BTreeMap::new();
+        for record in records {
+            let consumer = TaskId(self.consumers.first().0 + self.bucket(record) as u32);
+            buckets.entry(consumer).or_default().push(record.clone());
+        }
+        buckets
+    }
+
+    fn bucket(&mut self, record: &Record) -> u64 {
+        let buckets = self.consumers.len() as u64;
+        match (self.edge.partitioner, self.key_groups.map(u64::from)) {
+            (Partitioner::RoundRobin, _) => {
+                self.turn += 1;
+                (self.turn - 1) % buckets
+            }
+            (Partitioner::Range, _) => self.edge.bounds.partition_point(|bound| *bound <= record.key) as u64,
+            (_, Some(key_groups)) => stable_hash(&record.key) % key_groups * buckets / key_groups,
+            (_, None) => stable_hash(&record.key) % buckets,
+        }
+    }
+}

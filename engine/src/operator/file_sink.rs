@@ -1,0 +1,94 @@
+//! The `files` sink: one object for each partition, committed in the manner of Hadoop's output committers.
+
+use wavetank_sim::{StoreError, StoreOp};
+
+use super::{Publication, Sink, SinkContext, TaskError};
+use crate::probe::Probe;
+use crate::record::Record;
+use crate::safeguard::Safeguard;
+use crate::settings::Commit;
+
+#[derive(Clone)]
+pub struct FileSink(pub Commit);
+
+fn staging_key(store: &SinkContext) -> String {
+    let writer = store.writer;
+    let is_unique = writer.safeguards.on(Safeguard::UniqueStagingNames);
+    format!("_temporary/{}-{}", writer.partition, if is_unique { writer.attempt.0 } else { writer.number_in_set })
+}
+
+fn file_name(store: &SinkContext) -> String {
+    match store.writer.safeguards.on(Safeguard::OneCommitPath) {
+        true => format!("part-{:05}", store.partition()),
+        false => format!("part-{:05}-{}", store.partition(), store.attempt_id()),
+    }
+}
+
+fn committed_folder(partition: u32, generation: u32) -> String {
+    format!("_committed/{partition}.{generation}/")
+}
+
+impl Sink for FileSink {
+    fn publication(&self) -> Publication {
+        match self.0 {
+            Commit::Staged => Publication::Staged,
+            Commit::Direct => Publication::Direct,
+        }
+    }
+
+    fn write(&mut self, records: &[Record], store: &mut SinkContext) -> Result<(), TaskError> {
+        store.append(&staging_key(store), records);
+        Ok(())
+    }
+
+    /// A partition without records still gets its file.
+    fn prepare(&mut self, store: &mut SinkContext) -> Result<(), TaskError> {
+        self.write(&[], store)
+    }
+
+    fn commit(&mut self, store: &mut SinkContext) -> Result<(), TaskError> {
+        let mut target = file_name(store);
+        match self.0 {
+            Commit::Staged => target.insert_str(0, &committed_folder(store.partition(), store.generation())),
+            // File systems do not rename onto an existing file.
+            Commit::Direct => store.delete(&target),
+        }
+        store.rename(&staging_key(store), &target);
+        Ok(())
+    }
+
+    fn abort(&mut self, store: &mut SinkContext) {
+        store.delete(&staging_key(store));
+    }
+
+    fn commit_job(&mut self, generations: &[u32], store: &mut SinkContext) -> Result<(), TaskError> {
+        if self.0 == Commit::Staged {
+            for (partition, &generation) in (0..).zip(generations) {
+                store.promote(&committed_folder(partition, generation), "");
+            }
+        }
+        store.delete_all("_");
+        Ok(())
+    }
+
+    fn abort_job(&mut self, store: &mut SinkContext) {
+        store.delete_all("_");
+    }
+
+    /// Without a reply, the store itself tells whether something was moved or deleted. It cannot tell for an append.
+    fn on_error(&mut self, failed: StoreOp, error: StoreError, store: &mut SinkContext) -> Result<(), TaskError> {
+        let was_applied = match (&failed, error) {
+            (StoreOp::Rename { from, .. }, StoreError::TimedOut) => store.store().get(from).is_none(),
+            (StoreOp::Promote { from, .. }, StoreError::TimedOut) => store.store().list(from).next().is_none(),
+            (StoreOp::Delete { key }, StoreError::TimedOut) => store.store().get(key).is_none(),
+            // What it leaves behind is hidden from readers.
+            (StoreOp::DeleteAll { .. }, _) => true,
+            _ => false,
+        };
+        if !was_applied {
+            return Err(error.into());
+        }
+        store.probes.push(Probe::STORE_REPLY_RECOVERED);
+        Ok(())
+    }
+}

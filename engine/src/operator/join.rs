@@ -1,0 +1,31 @@
+//! The inner join.
+
+use std::collections::BTreeMap;
+use std::mem;
+
+use super::{Behaviour, Operator, TaskContext, TaskError};
+use crate::record::{Datum, Record};
+
+/// Pairs each value from the vertex's first input with each value of the same key from its other inputs.
+#[derive(Clone, Default)]
+pub struct Join(BTreeMap<Datum, [Vec<Datum>; 2]>);
+
+impl Operator for Join {
+    fn behaviour(&self) -> Behaviour {
+        Behaviour::Aggregate
+    }
+
+    fn process(&mut self, record: Record, task: &mut TaskContext, _: &mut Vec<Record>) -> Result<(), TaskError> {
+        self.0.entry(record.key).or_default()[task.input().min(1)].push(record.value);
+        Ok(())
+    }
+
+    fn finish(&mut self, _: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {
+        for (key, [lefts, rights]) in mem::take(&mut self.0) {
+            for left in &lefts {
+                out.extend(rights.iter().map(|right| Record::new(key.clone(), vec![left.clone(), right.clone()])));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! User code: sources, operators and sinks. The built-in ones use the same traits as anyone's.
+
+mod aggregate;
+mod context;
+mod dealer;
+mod file_sink;
+mod join;
+mod per_record;
+mod sample;
+mod sink;
+mod source;
+mod tracer;
+
+use std::sync::Arc;
+
+pub use aggregate::{Distinct, Group, Reduce, Sort, sum};
+pub use context::{TaskContext, TaskMetrics};
+pub use dealer::Dealer;
+pub use file_sink::FileSink;
+pub use join::Join;
+pub use per_record::{FlatMap, words};
+pub use sample::{Sample, Scatter};
+use serde::Serialize;
+pub use sink::{Publication, Sink, SinkContext, SinkFactory, is_published, output_folder};
+pub(crate) use sink::{SinkRun, Writer};
+pub use source::{Listed, Numbers, Source};
+pub use tracer::{Tracers, merge_tracers};
+
+use crate::record::Record;
+
+/// Why user code gave up. It fails the attempt.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct TaskError(Arc<str>);
+
+impl TaskError {
+    pub fn new(message: impl AsRef<str>) -> TaskError {
+        TaskError(message.as_ref().into())
+    }
+}
+
+impl<E: std::error::Error> From<E> for TaskError {
+    fn from(error: E) -> TaskError {
+        TaskError::new(error.to_string())
+    }
+}
+
+impl std::fmt::Display for TaskError {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// What an operator's output depends on. Recovery and the `result` check rely on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Behaviour {
+    /// On each record alone.
+    PerRecord,
+    /// On which records the task gets, but not on their order.
+    Aggregate,
+    /// An aggregate by key that can be applied in parts: applied again to its own outputs, it gives what it would
+    /// have given for all their inputs. Operators with the same name must do the same.
+    Combine(&'static str),
+    /// On the order of the records too.
+    OrderSensitive,
+    /// On the attempt.
+    Random,
+}
+
+/// One step of a task. Each attempt gets a fresh clone, so fields may hold its state.
+pub trait Operator {
+    fn behaviour(&self) -> Behaviour;
+
+    /// Called before the first record: the place to read the configuration and register completion callbacks.
+    fn open(&mut self, _task: &mut TaskContext) -> Result<(), TaskError> {
+        Ok(())
+    }
+
+    fn process(&mut self, record: Record, task: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError>;
+
+    /// Called after the last record.
+    fn finish(&mut self, _task: &mut TaskContext, _out: &mut Vec<Record>) -> Result<(), TaskError> {
+        Ok(())
+    }
+}
+
+/// Makes an operator for each attempt.
+#[derive(Clone)]
+pub struct OperatorFactory {
+    behaviour: Behaviour,
+    make: Arc<dyn Fn() -> Box<dyn Operator> + Send + Sync>,
+}
+
+impl OperatorFactory {
+    pub fn new(operator: impl Operator + Clone + Send + Sync + 'static) -> OperatorFactory {
+        OperatorFactory { behaviour: operator.behaviour(), make: Arc::new(move || Box::new(operator.clone())) }
+    }
+
+    pub fn behaviour(&self) -> Behaviour {
+        self.behaviour
+    }
+}
+
+/// The operators of one attempt, each feeding the next.
+pub struct Chain(Vec<Box<dyn Operator>>);
+
+impl Chain {
+    pub fn open(factories: &[OperatorFactory], task: &mut TaskContext) -> Result<Chain, TaskError> {
+        let mut operators: Vec<_> = factories.iter().map(|factory| (factory.make)()).collect();
+        operators.iter_mut().try_for_each(|operator| operator.open(task))?;
+        Ok(Chain(operators))
+    }
+
+    /// Passes records of one input through all operators.
+    pub fn process(
+        &mut self,
+        input: usize,
+        records: Vec<Record>,
+        task: &mut TaskContext,
+    ) -> Result<Vec<Record>, TaskError> {
+        task.input = input;
+        self.0.iter_mut().try_fold(records, |records, operator| feed(operator.as_mut(), records, task))
+    }
+
+    pub fn finish(&mut self, task: &mut TaskContext) -> Result<Vec<Record>, TaskError> {
+        task.input = 0;
+        self.0.iter_mut().try_fold(Vec::new(), |records, operator| {
+            let mut out = feed(operator.as_mut(), records, task)?;
+            operator.finish(task, &mut out)?;
+            Ok(out)
+        })
+    }
+}
+
+fn feed(operator: &mut dyn Operator, records: Vec<Record>, task: &mut TaskContext) -> Result<Vec<Record>, TaskError> {
+    let mut out = Vec::new();
+    records.into_iter().try_for_each(|record| operator.process(record, task, &mut out))?;
+    Ok(out)
+}

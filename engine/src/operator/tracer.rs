@@ -1,0 +1,33 @@
+//! Tracer records, which let a job without operators return a wrong answer. Each carries a count and a checksum, so
+//! one that is lost or doubled on the way shows in the result.
+
+use wavetank_sim::stable_hash;
+
+use super::{Behaviour, Operator, Reduce, Source, TaskError};
+use crate::record::{Datum, Record};
+
+/// Tracers merge into this many keys, which bounds what any task holds.
+const KEYS: u64 = 256;
+
+/// The source of a vertex that has none. The number tells its tracers from those of other vertices.
+pub struct Tracers(pub u64);
+
+impl Source for Tracers {
+    fn read(&self, part: u32, parts: u32) -> Vec<Record> {
+        let tracer = |number: u32| {
+            let mark = stable_hash(&(self.0, part, number));
+            Record::new((mark % KEYS) as i64, vec![Datum::Int(1), Datum::Int((mark >> 40) as i64)])
+        };
+        (0..if parts <= 16 { 4 } else { 1 }).map(tracer).collect()
+    }
+}
+
+/// Adds up counts and checksums by key.
+pub fn merge_tracers() -> impl Operator + Clone {
+    Reduce::new(Behaviour::Combine("tracers"), |one: &Datum, other: &Datum| match (one.as_list(), other.as_list()) {
+        (Some([Datum::Int(count), Datum::Int(sum)]), Some([Datum::Int(more), Datum::Int(other_sum)])) => {
+            Ok(vec![Datum::Int(count.wrapping_add(*more)), Datum::Int(sum.wrapping_add(*other_sum))].into())
+        }
+        _ => Err(TaskError::new(format!("{one} and {other} are not both tracers"))),
+    })
+}

@@ -1,0 +1,114 @@
+//! What is redone after a failure. Whatever a strategy names, the driver adds the producers of lost inputs and
+//! whatever read indeterminate output, so no strategy can make a result wrong.
+
+use std::collections::BTreeSet;
+
+use crate::graph::{Pattern, Regions, Workload};
+use crate::ids::TaskId;
+
+/// What a strategy may look at.
+#[non_exhaustive]
+pub struct Recovery<'a> {
+    pub graph: &'a Workload,
+    pub regions: &'a Regions,
+}
+
+impl<'a> Recovery<'a> {
+    pub fn new(graph: &'a Workload, regions: &'a Regions) -> Recovery<'a> {
+        Recovery { graph, regions }
+    }
+
+    /// The leaders of the regions to redo: the failed task's, those that the strategy names, and those that made a
+    /// lost output which any of them reads.
+    pub fn restart_set(
+        &self,
+        strategy: &dyn Failover,
+        failed: TaskId,
+        is_lost: impl Fn(TaskId) -> bool,
+    ) -> BTreeSet<TaskId> {
+        let Recovery { graph, regions } = *self;
+        let (mut leaders, mut crossed, mut causes) = (BTreeSet::new(), BTreeSet::new(), vec![failed]);
+        while !causes.is_empty() {
+            let named = strategy.also_redo(self, &causes);
+            let mut added: Vec<TaskId> = causes.drain(..).chain(named).map(|task| regions.leader(task)).collect();
+            added.retain(|&leader| leaders.insert(leader));
+            for &task in added.iter().flat_map(|&leader| regions.of(leader)) {
+                for edge in graph.blocking(&graph.vertex(task).inputs) {
+                    if graph.edges[edge].pattern == Pattern::Pointwise || crossed.insert(edge) {
+                        causes.extend(graph.producers(edge, task).filter(|&producer| is_lost(producer)));
+                    }
+                }
+            }
+        }
+        leaders
+    }
+}
+
+pub trait Failover {
+    /// Tasks whose regions are redone along with those of `failed`, which failed or lost their output. Regions that
+    /// have not started are left as they are.
+    fn also_redo(&self, recovery: &Recovery, failed: &[TaskId]) -> Vec<TaskId>;
+
+    /// If false, the attempts of a region of one task go on as zombies, and their success may still count.
+    fn kills_running(&self) -> bool {
+        true
+    }
+
+    /// If false, records that a task has returned to the driver are out for good.
+    fn revokes_results(&self) -> bool {
+        true
+    }
+}
+
+/// Spark's way: redo only what is missing.
+#[derive(Clone)]
+pub struct Lineage;
+
+impl Failover for Lineage {
+    fn also_redo(&self, _: &Recovery, _: &[TaskId]) -> Vec<TaskId> {
+        Vec::new()
+    }
+
+    fn kills_running(&self) -> bool {
+        false
+    }
+
+    fn revokes_results(&self) -> bool {
+        false
+    }
+}
+
+/// Flink's way: redo every region downstream, without asking whether the output is determinate.
+#[derive(Clone)]
+pub struct RegionFailover;
+
+impl Failover for RegionFailover {
+    fn also_redo(&self, Recovery { graph, regions }: &Recovery, failed: &[TaskId]) -> Vec<TaskId> {
+        let (mut leaders, mut crossed, mut open) = (BTreeSet::new(), BTreeSet::new(), failed.to_vec());
+        while let Some(next) = open.pop() {
+            if !leaders.insert(regions.leader(next)) {
+                continue;
+            }
+            for &task in regions.of(next) {
+                for edge in graph.blocking(&graph.vertex(task).outputs) {
+                    let in_job = graph.vertices[graph.edges[edge].to].job == graph.vertex(task).job;
+                    if in_job && (graph.edges[edge].pattern == Pattern::Pointwise || crossed.insert(edge)) {
+                        open.extend(graph.consumers(edge, task));
+                    }
+                }
+            }
+        }
+        leaders.into_iter().collect()
+    }
+}
+
+/// Redo the whole job.
+#[derive(Clone)]
+pub struct Full;
+
+impl Failover for Full {
+    fn also_redo(&self, Recovery { graph, .. }: &Recovery, failed: &[TaskId]) -> Vec<TaskId> {
+        let jobs: BTreeSet<_> = failed.iter().map(|&task| graph.vertex(task).job).collect();
+        jobs.into_iter().flat_map(|job| &graph.jobs[job].vertices).flat_map(|&id| graph.vertices[id].tasks()).collect()
+    }
+}

@@ -1,0 +1,19 @@
+//! The choices that the driver leaves to plug-ins. A run gets its own clone of each, so a policy may keep state.
+
+mod failover;
+mod order;
+mod placement;
+mod speculation;
+
+pub use failover::{Failover, Full, Lineage, Recovery, RegionFailover};
+pub use order::{Fair, Fifo, JobOrder, PoolLoad};
+pub use placement::{Offer, Pack, Placement, RandomPlacement, Request, Spread};
+pub use speculation::{NoSpeculation, RunningTask, SetProgress, SparkSpeculation, Speculation};
+
+/// The policies of one run.
+pub struct Policies {
+    pub placement: Box<dyn Placement>,
+    pub job_order: Box<dyn JobOrder>,
+    pub speculation: Box<dyn Speculation>,
+    pub failover: Box<dyn Failover>,
+}

@@ -1,0 +1,73 @@
+//! Which slow tasks get a second attempt while the first still runs.
+
+use serde::Deserialize;
+use wavetank_sim::Time;
+
+use crate::ids::{TaskId, WorkerId};
+
+/// A task with exactly one running attempt.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct RunningTask {
+    pub task: TaskId,
+    pub worker: WorkerId,
+    pub elapsed: Time,
+}
+
+/// How far one task set has got.
+#[non_exhaustive]
+pub struct SetProgress<'a> {
+    pub tasks: usize,
+    /// How long each successful attempt took, ascending.
+    pub durations: &'a [Time],
+    pub running: &'a [RunningTask],
+}
+
+pub trait Speculation {
+    /// If false, the driver does not ask, and sets no timer to do so.
+    fn is_enabled(&self) -> bool {
+        true
+    }
+
+    /// The running tasks to copy. A copy avoids every host on which its task has had an attempt.
+    fn stragglers(&mut self, set: &SetProgress) -> Vec<TaskId>;
+}
+
+#[derive(Clone)]
+pub struct NoSpeculation;
+
+impl Speculation for NoSpeculation {
+    fn is_enabled(&self) -> bool {
+        false
+    }
+
+    fn stragglers(&mut self, _: &SetProgress) -> Vec<TaskId> {
+        Vec::new()
+    }
+}
+
+/// Once `quantile` of the set has succeeded, copies tasks that have run `multiplier` times as long as the median.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SparkSpeculation {
+    pub quantile: f64,
+    pub multiplier: f64,
+    pub min_runtime: Time,
+}
+
+impl Default for SparkSpeculation {
+    fn default() -> SparkSpeculation {
+        SparkSpeculation { quantile: 0.9, multiplier: 3.0, min_runtime: Time::from_millis(100) }
+    }
+}
+
+impl Speculation for SparkSpeculation {
+    fn stragglers(&mut self, set: &SetProgress) -> Vec<TaskId> {
+        if set.durations.len() < ((self.quantile * set.tasks as f64) as usize).max(1) {
+            return Vec::new();
+        }
+        let threshold = set.durations[set.durations.len() / 2].scale(self.multiplier).max(self.min_runtime);
+        set.running.iter().filter(|running| running.elapsed > threshold).map(|running| running.task).collect()
+    }
+}

@@ -1,0 +1,61 @@
+//! Names for rare recovery paths. Exploration counts them, which proves that the paths were reached.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+
+/// A named point in the engine or in a plug-in.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Probe(pub Cow<'static, str>);
+
+macro_rules! probes {
+    ($($(#[$doc:meta])* $constant:ident = $name:literal;)*) => {
+        impl Probe {
+            $($(#[$doc])* pub(crate) const $constant: Probe = Probe(Cow::Borrowed($name));)*
+
+            /// The engine's own probes.
+            pub const BUILT_IN: &[Probe] = &[$(Probe::$constant),*];
+        }
+    };
+}
+
+probes! {
+    /// A map output was refused because its worker's outputs had been declared lost since its set began.
+    STALE_MAP_STATUS_IGNORED = "stale-map-status-ignored";
+    /// A fetch failure came from a task set that had already been given up.
+    STALE_FETCH_FAILURE_IGNORED = "stale-fetch-failure-ignored";
+    OUTDATED_SUCCESS_IGNORED = "outdated-success-ignored";
+    ZOMBIE_SUCCESS_ACCEPTED = "zombie-success-accepted";
+    SPECULATIVE_COPY_WON = "speculative-copy-won";
+    /// A finished task lost its output and rejoined its task set.
+    RESUBMITTED_IN_SET = "resubmitted-in-set";
+    /// Recomputing a lost output needed another lost output first.
+    RECOMPUTED_THROUGH_STAGES = "recomputed-through-stages";
+    /// A job recomputed a vertex of a job that had ended.
+    RECOMPUTED_FOR_LATER_JOB = "recomputed-for-later-job";
+    ROLLED_BACK = "rolled-back";
+    ROLLBACK_REFUSED_AT_RESUBMISSION = "rollback-refused-at-resubmission";
+    RESULT_REVOKED = "result-revoked";
+    /// A task whose output was published ran again for its region's sake, without its sink.
+    RERUN_MUTED = "rerun-muted";
+    /// An attempt got the commit after an earlier holder had failed.
+    RECOMMIT = "recommit";
+    COMMIT_GRANTED_AGAIN = "commit-granted-again";
+    FAILED_ATTEMPT_DENIED = "failed-attempt-denied";
+    KILL_DEFERRED_BY_COMMIT = "kill-deferred-by-commit";
+    STORE_REPLY_RECOVERED = "store-reply-recovered";
+    EXISTING_OUTPUT_ADOPTED = "existing-output-adopted";
+    SHARED_FILE_REOPENED = "shared-file-reopened";
+    CACHED_LOCATIONS_DROPPED = "cached-locations-dropped";
+    FETCH_RETRIED = "fetch-retried";
+    CHECKSUM_REFUSED = "checksum-refused";
+    /// The shuffle service served the output of a worker that the driver had lost.
+    OUTPUT_OUTLIVED_WORKER = "output-outlived-worker";
+    EXPIRED_WORKER_RETURNED = "expired-worker-returned";
+    MESSAGE_RESENT = "message-resent";
+    LOCALITY_RELAXED = "locality-relaxed";
+    SLOT_YIELDED = "slot-yielded";
+    SPLITS_RETURNED = "splits-returned";
+    BACK_PRESSURE = "back-pressure";
+    GRANTED_BELOW_PREFERRED = "granted-below-preferred";
+}

@@ -1,0 +1,98 @@
+//! The records that jobs compute, and their bytes on disks and in the store.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// A key or a value. Integers sort before texts, and texts before lists.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Datum {
+    Int(i64),
+    Text(Arc<str>),
+    List(Arc<[Datum]>),
+}
+
+impl Datum {
+    pub fn as_int(&self) -> Option<i64> {
+        if let Datum::Int(number) = self { Some(*number) } else { None }
+    }
+
+    pub fn as_text(&self) -> Option<&str> {
+        if let Datum::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub fn as_list(&self) -> Option<&[Datum]> {
+        if let Datum::List(items) = self { Some(items) } else { None }
+    }
+}
+
+impl From<i64> for Datum {
+    fn from(number: i64) -> Datum {
+        Datum::Int(number)
+    }
+}
+
+impl From<&str> for Datum {
+    fn from(text: &str) -> Datum {
+        Datum::Text(text.into())
+    }
+}
+
+impl From<String> for Datum {
+    fn from(text: String) -> Datum {
+        Datum::Text(text.into())
+    }
+}
+
+impl From<Vec<Datum>> for Datum {
+    fn from(items: Vec<Datum>) -> Datum {
+        Datum::List(items.into())
+    }
+}
+
+impl fmt::Display for Datum {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Datum::Int(number) => number.fmt(f),
+            Datum::Text(text) => text.fmt(f),
+            Datum::List(items) => write!(f, "[{}]", items.iter().map(Datum::to_string).collect::<Vec<_>>().join(", ")),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Record {
+    pub key: Datum,
+    pub value: Datum,
+}
+
+impl Record {
+    pub fn new(key: impl Into<Datum>, value: impl Into<Datum>) -> Record {
+        Record { key: key.into(), value: value.into() }
+    }
+
+    /// The records as bytes. Two encodings, one after the other, are the encoding of all their records.
+    pub fn encode(records: &[Record]) -> Vec<u8> {
+        let append = |bytes, record| postcard::to_extend(record, bytes).expect("a vector takes any record");
+        records.iter().fold(Vec::new(), append)
+    }
+
+    /// `None` if the bytes are not whole records.
+    pub fn decode(mut bytes: &[u8]) -> Option<Vec<Record>> {
+        let mut records = Vec::new();
+        while !bytes.is_empty() {
+            let (record, rest) = postcard::take_from_bytes(bytes).ok()?;
+            records.push(record);
+            bytes = rest;
+        }
+        Some(records)
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "({}, {})", self.key, self.value)
+    }
+}

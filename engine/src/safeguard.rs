@@ -1,0 +1,76 @@
+//! The engine's named rules. Each is one condition in the code, and turning it off brings a known bug back.
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! safeguards {
+    ($($name:ident, $bug:expr, $rule:literal;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+        #[non_exhaustive]
+        pub enum Safeguard {
+            $(#[doc = $rule] $name,)*
+        }
+
+        impl Safeguard {
+            /// The public bug that the rule answers.
+            pub fn bug(self) -> Option<&'static str> {
+                match self {
+                    $(Safeguard::$name => $bug,)*
+                }
+            }
+
+            pub fn rule(self) -> &'static str {
+                match self {
+                    $(Safeguard::$name => $rule,)*
+                }
+            }
+        }
+    };
+}
+
+safeguards! {
+    SortBeforeRepartition, Some("SPARK-23207"), "Sort a task's records before dealing them round-robin.";
+    RollBackConsumers, Some("SPARK-23243"), "When an indeterminate task runs again, redo all that read its output.";
+    IgnoreOutdatedSuccess, Some("SPARK-45182"), "Ignore the success of an attempt that began before a rollback.";
+    RecheckRollback, Some("SPARK-51272"), "Ask again at resubmission whether every successor can still be undone.";
+    PublishByRename, Some("SPARK-8029"), "Write a shuffle file under a private name, and publish it by renaming.";
+    TruncateOnReopen, Some("SPARK-7308"), "Cut a shared shuffle file back to its last commit before appending again.";
+    CommitLock, Some("SPARK-4879"), "Let only one attempt of a task commit its output.";
+    RepeatCommitAnswer, Some("SPARK-18113"), "Grant the commit again when its holder asks again.";
+    DenyFailedAttempts, Some("SPARK-19631"), "Never grant the commit to an attempt that was declared failed.";
+    KeepCommitLocks, Some("SPARK-24589"), "Keep commit locks when a vertex gets a new task set.";
+    UniqueStagingNames, Some("SPARK-24552"), "Name staged output by an id that no attempt of any task set shares.";
+    OneCommitPath, Some("SPARK-39195"), "Commit every attempt of a task to one path, so a second replaces the first.";
+    LimitStageAttempts, Some("SPARK-5945"), "Fail the job when a vertex's task sets keep failing to fetch.";
+    AbortUnschedulable, Some("SPARK-15865"), "Fail the job when a task is excluded from every worker.";
+    YieldSlots, Some("FLINK-10945"), "A consumer that waits for input gives its slot up to its producer.";
+    MergeCyclicRegions, Some("FLINK-17330"), "Merge pipelined regions that wait for each other.";
+    ReturnSplits, Some("FLINK-10205"), "A source task that runs again first gives back the splits it took.";
+    UnfinishResetProducers, Some("FLINK-12131"), "Resetting a finished producer makes its result unfinished again.";
+    ReleaseUnconsumed, Some("FLINK-13371"), "Free a job's partitions when it ends, also those that nobody consumed.";
+    RevertPartialWrites, None, "A map task that fails takes back what it wrote.";
+    FenceByEpoch, None, "Refuse map output from a task set older than its worker's last loss.";
+    DropCachedLocations, None, "A worker forgets cached output locations when it sees a newer epoch.";
+    ReleaseWriters, None, "A map task gives its writers back however it ends.";
+    RunCallbacks, None, "An attempt runs its completion callbacks however it ends.";
+    VerifyChecksums, None, "A reader refuses a shuffle block whose checksum is wrong.";
+    CoLocate, None, "The n-th tasks of co-located vertices get the same slot.";
+}
+
+/// The safeguards that are on.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Safeguards {
+    off: u64,
+}
+
+impl Safeguards {
+    pub fn without(off: &[Safeguard]) -> Safeguards {
+        Safeguards { off: off.iter().fold(0, |bits, &safeguard| bits | 1 << safeguard as u32) }
+    }
+
+    pub(crate) fn on(self, safeguard: Safeguard) -> bool {
+        self.off & 1 << safeguard as u32 == 0
+    }
+}

@@ -1,0 +1,255 @@
+//! How the engine behaves. Spark and Flink are presets of these settings, and nothing more.
+
+use serde::{Deserialize, Serialize};
+use wavetank_sim::Time;
+
+use crate::part::Part;
+use crate::safeguard::Safeguard;
+
+macro_rules! choices {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray)]
+        #[serde(rename_all = "kebab-case")]
+        #[strum(serialize_all = "kebab-case")]
+        #[non_exhaustive]
+        pub enum $name {
+            $($(#[$variant_doc])* $variant,)*
+        }
+    )*};
+}
+pub(crate) use choices;
+
+choices! {
+    Preset { Spark, Flink, }
+
+    Scheduling {
+        /// A region launches with all its slots once all its inputs are there.
+        Region,
+        /// Each task launches when its input constraint holds.
+        Lazy,
+    }
+
+    ShuffleFiles {
+        PerAttempt,
+        /// One name for all attempts of a task.
+        PerPartition,
+        /// Pooled writers append to files that many tasks share.
+        Consolidated,
+    }
+
+    /// How dealing records round-robin is made safe to repeat.
+    Repartition { Sort, Rollback, }
+
+    /// How the `files` sink commits.
+    Commit {
+        /// Task commit, then job commit.
+        Staged,
+        /// The task commit publishes, so losing the attempt that holds the commit fails the job.
+        Direct,
+    }
+
+    /// When blocking outputs are freed.
+    Release {
+        /// When the last job that depends on them ends.
+        JobEnd,
+        /// As soon as their consumers have finished.
+        Consumed,
+    }
+}
+
+/// Which failures a job survives, and how long it waits before it tries again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "name", rename_all = "kebab-case", deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Restart {
+    /// Failures count against their task and vertex, up to `max_task_failures` and `max_stage_attempts`.
+    PerTask {},
+    None {},
+    FixedDelay {
+        #[serde(default = "one")]
+        attempts: u32,
+        #[serde(default = "seconds::<1>")]
+        delay: Time,
+    },
+    FailureRate {
+        #[serde(default = "one")]
+        max_failures: u32,
+        #[serde(default = "seconds::<60>")]
+        interval: Time,
+        #[serde(default = "seconds::<1>")]
+        delay: Time,
+    },
+    Exponential {
+        #[serde(default = "seconds::<1>")]
+        initial: Time,
+        #[serde(default = "seconds::<60>")]
+        max: Time,
+        #[serde(default = "percent::<150>")]
+        multiplier: f64,
+        /// A job that ran this long without a failure starts from `initial` again.
+        #[serde(default = "seconds::<3600>")]
+        reset_after: Time,
+        #[serde(default = "percent::<10>")]
+        jitter: f64,
+        /// Restarts in a row. Without it there is no limit.
+        #[serde(default)]
+        attempts: Option<u32>,
+    },
+}
+
+fn one() -> u32 {
+    1
+}
+
+fn seconds<const SECONDS: u64>() -> Time {
+    Time::from_secs(SECONDS)
+}
+
+fn percent<const PERCENT: u32>() -> f64 {
+    f64::from(PERCENT) / 100.0
+}
+
+impl Restart {
+    pub fn longest_delay(&self) -> Time {
+        match *self {
+            Restart::PerTask {} | Restart::None {} => Time::ZERO,
+            Restart::FixedDelay { delay, .. } | Restart::FailureRate { delay, .. } => delay,
+            Restart::Exponential { initial, max, .. } => initial.max(max),
+        }
+    }
+}
+
+/// When failing tasks bar a worker or its host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Exclusion {
+    pub enabled: bool,
+    pub task_attempts_per_worker: u32,
+    pub task_attempts_per_host: u32,
+    /// Distinct tasks that fail on a worker before their vertex, and in time every job, avoids it.
+    pub failed_tasks_per_worker: u32,
+    pub failed_workers_per_host: u32,
+    /// How long every job avoids a worker.
+    pub timeout: Time,
+    /// How long a task may be barred everywhere before its job fails.
+    pub unschedulable_timeout: Time,
+}
+
+impl Default for Exclusion {
+    fn default() -> Exclusion {
+        Exclusion {
+            enabled: false,
+            task_attempts_per_worker: 1,
+            task_attempts_per_host: 2,
+            failed_tasks_per_worker: 2,
+            failed_workers_per_host: 2,
+            timeout: Time::from_secs(3600),
+            unschedulable_timeout: Time::from_secs(120),
+        }
+    }
+}
+
+/// The `[engine]` table of a scenario. The scenario reference describes each setting.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Settings {
+    pub preset: Preset,
+
+    pub scheduling: Scheduling,
+    /// Whether vertices that name no slot sharing group share the group `default`.
+    pub share_slots: bool,
+    pub placement: Part,
+    pub job_order: Part,
+    pub speculation: Part,
+    pub speculation_interval: Time,
+    pub locality_wait: Time,
+    /// Whether a reducer prefers hosts that hold a fifth of its input.
+    pub reduce_locality: bool,
+    /// Whether a job of one task may run beside the driver.
+    pub local_execution: bool,
+    pub slot_timeout: Time,
+
+    pub failover: Part,
+    pub restart: Restart,
+    pub max_task_failures: u32,
+    pub max_stage_attempts: u32,
+    pub resubmit_delay: Time,
+    pub exclusion: Exclusion,
+
+    pub heartbeat_interval: Time,
+    pub heartbeat_timeout: Time,
+    pub resend_after: Time,
+
+    pub shuffle_files: ShuffleFiles,
+    pub shuffle_service: bool,
+    pub fetch_retries: u32,
+    pub fetch_retry_wait: Time,
+    pub release: Release,
+    /// Buffers that one channel of a bounded exchange may have under way.
+    pub credits: u32,
+
+    pub repartition: Repartition,
+    pub commit: Commit,
+
+    pub without: Vec<Safeguard>,
+}
+
+impl Default for Settings {
+    fn default() -> Settings {
+        Settings {
+            preset: Preset::Spark,
+            scheduling: Scheduling::Region,
+            share_slots: false,
+            placement: "spread".into(),
+            job_order: "fifo".into(),
+            speculation: "none".into(),
+            speculation_interval: Time::from_millis(100),
+            locality_wait: Time::from_secs(3),
+            reduce_locality: false,
+            local_execution: false,
+            slot_timeout: Time::from_secs(300),
+            failover: "lineage".into(),
+            restart: Restart::PerTask {},
+            max_task_failures: 4,
+            max_stage_attempts: 4,
+            resubmit_delay: Time::from_millis(200),
+            exclusion: Exclusion::default(),
+            heartbeat_interval: Time::from_secs(10),
+            heartbeat_timeout: Time::from_secs(120),
+            resend_after: Time::from_secs(1),
+            shuffle_files: ShuffleFiles::PerAttempt,
+            shuffle_service: false,
+            fetch_retries: 3,
+            fetch_retry_wait: Time::from_secs(5),
+            release: Release::JobEnd,
+            credits: 2,
+            repartition: Repartition::Sort,
+            commit: Commit::Staged,
+            without: Vec::new(),
+        }
+    }
+}
+
+impl Preset {
+    /// That system's defaults.
+    pub fn settings(self) -> Settings {
+        match self {
+            Preset::Spark => Settings::default(),
+            Preset::Flink => Settings {
+                preset: self,
+                share_slots: true,
+                locality_wait: Time::ZERO,
+                failover: "region".into(),
+                restart: Restart::None {},
+                heartbeat_timeout: Time::from_secs(50),
+                fetch_retries: 0,
+                release: Release::Consumed,
+                repartition: Repartition::Rollback,
+                ..Settings::default()
+            },
+        }
+    }
+}

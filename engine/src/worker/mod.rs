@@ -1,0 +1,217 @@
+//! A worker: it runs attempts, keeps their outputs and serves them.
+//!
+//! It must survive lost, doubled and late messages, failing and full disks, and peers that vanish. It may itself be
+//! killed between any two inputs, and then starts again knowing nothing.
+
+mod attempt;
+mod ending;
+mod fetch;
+mod files;
+mod inputs;
+mod outputs;
+mod pipes;
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use attempt::{Attempt, Step};
+use files::Files;
+use pipes::Pipes;
+use wavetank_sim::{Channel, Input, Time};
+
+use crate::environment::Environment;
+use crate::history::{Claim, Failure};
+use crate::ids::{AttemptId, EdgeId, Epoch, WorkerId};
+use crate::link::Link;
+use crate::message::{Cx, Launch, Message, Order, Report, Signal, Token, Wire};
+use crate::probe::Probe;
+use crate::safeguard::Safeguard;
+use crate::shuffle::{self, Listing};
+
+/// How long a worker that the driver has given up takes to start again.
+const RESTART_TIME: Time = Time::from_secs(1);
+
+pub(crate) struct Worker<'a> {
+    attempts: BTreeMap<AttemptId, Box<Attempt<'a>>>,
+    site: Site<'a>,
+}
+
+/// What a worker's attempts share.
+struct Site<'a> {
+    env: &'a Environment<'a>,
+    id: WorkerId,
+    link: Link<Report, Order>,
+    files: Files,
+    pipes: Pipes,
+    /// The channels that attempts have opened to read.
+    readers: BTreeMap<Channel, AttemptId>,
+    /// The newest epoch seen, and the locations learnt since.
+    epoch: Epoch,
+    locations: BTreeMap<EdgeId, Rc<Listing>>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn start(env: &'a Environment<'a>, id: WorkerId, cx: &mut Cx) -> Worker<'a> {
+        let link = Link::new((id, cx.incarnation()), env.cluster.driver(), Message::Report, env.settings.resend_after);
+        let (files, pipes, readers, epoch, locations) = Default::default();
+        let worker =
+            Worker { attempts: BTreeMap::new(), site: Site { env, id, link, files, pipes, readers, epoch, locations } };
+        // The driver starts out knowing the workers that are there from the beginning.
+        match cx.incarnation().0 == 0 && env.cluster.workers[id].join_at == Time::ZERO {
+            true => cx.set_timer(env.settings.heartbeat_interval, Token::Heartbeat),
+            false => worker.heartbeat(cx),
+        }
+        worker
+    }
+
+    pub fn handle(&mut self, input: Input<Wire>, cx: &mut Cx) {
+        match input {
+            Input::Message { message, .. } => self.handle_message(message, cx),
+            Input::Data { channel, message } => self.handle_data(channel, message, cx),
+            Input::Broken(channel) => match self.site.readers.get(&channel) {
+                Some(&reader) => self.step(reader, cx, |attempt, site, cx| attempt.handle_broken(channel, site, cx)),
+                None => self.unstall(|pipes, cx| pipes.handle_broken(channel, cx), cx),
+            },
+            Input::Timer(token) => self.handle_timer(token, cx),
+            Input::Gathered(Token::Read(read), result) => {
+                self.step(read.attempt, cx, |attempt, site, cx| attempt.handle_gathered(read, result, site, cx));
+            }
+            Input::Disk(Token::Written(id), result) => {
+                self.step(id, cx, |attempt, site, cx| attempt.handle_written(result, site, cx));
+            }
+            Input::Disk(Token::Reverted(id), _) => self.step_any(id, cx, |attempt, _, _| attempt.handle_reverted()),
+            Input::Store(Token::Stored(id), reply) => {
+                self.step_any(id, cx, |attempt, _, cx| attempt.handle_stored(reply, cx))
+            }
+            _ => unreachable!("a worker asks for no other input"),
+        }
+    }
+
+    fn handle_message(&mut self, message: Message, cx: &mut Cx) {
+        match message {
+            Message::Order(packet) => {
+                let mut next = self.site.link.receive(packet);
+                while let Some(order) = next {
+                    self.obey(order, cx);
+                    next = self.site.link.next_in_order();
+                }
+                self.site.link.acknowledge(cx);
+            }
+            Message::Expired(incarnation) if incarnation == cx.incarnation() => {
+                cx.record(Claim::Probe { probe: Probe::EXPIRED_WORKER_RETURNED });
+                cx.exit(Some(RESTART_TIME));
+            }
+            Message::CommitAnswer { attempt, granted } => {
+                self.step(attempt, cx, |attempt, _, cx| attempt.handle_commit_answer(granted, cx));
+            }
+            _ => {}
+        }
+    }
+
+    fn obey(&mut self, order: Order, cx: &mut Cx) {
+        match order {
+            Order::Keep(outputs) => self.site.files.keep_only(&outputs, self.site.env, self.site.id, cx),
+            Order::Launch(launch) => self.launch(launch, cx),
+            Order::Kill(id) => self.step(id, cx, |attempt, _, cx| attempt.interrupt(Failure::Killed, cx)),
+            Order::ReleaseOutputs(ids) => ids.into_iter().for_each(|id| self.site.files.release_output(id, cx)),
+            Order::ReleasePipes(id) => self.site.pipes.release(id, cx),
+            Order::Locations { attempt, edge, listing } => {
+                self.step(attempt, cx, |attempt, site, cx| attempt.handle_locations(edge, listing, site, cx));
+            }
+            Order::DoubtAnswer { read, is_registered } => {
+                self.step(read.attempt, cx, |attempt, site, cx| {
+                    attempt.handle_doubt_answer(read, is_registered, site, cx)
+                });
+            }
+            Order::Split { attempt, split } => {
+                self.step(attempt, cx, |attempt, site, cx| attempt.handle_split(split, site, cx))
+            }
+        }
+    }
+
+    fn handle_data(&mut self, channel: Channel, message: Message, cx: &mut Cx) {
+        match message {
+            Message::Fetch(request) => shuffle::serve(channel, &request, cx),
+            Message::Subscribe { producer, .. } if producer.incarnation != cx.incarnation() => {
+                cx.transfer(channel, Message::ProducerGone, 0);
+            }
+            Message::Subscribe { producer, consumer, credits } => {
+                self.site.pipes.subscribe(channel, producer, consumer, credits, cx);
+            }
+            Message::Credit => self.unstall(|pipes, cx| pipes.handle_credit(channel, cx), cx),
+            reply => {
+                let Some(&reader) = self.site.readers.get(&channel) else { return };
+                self.step(reader, cx, |attempt, site, cx| attempt.handle_reply(channel, reply, site, cx));
+            }
+        }
+    }
+
+    fn handle_timer(&mut self, token: Token, cx: &mut Cx) {
+        match token {
+            Token::Heartbeat => self.heartbeat(cx),
+            Token::Resend(_) => self.site.link.handle_timer(cx),
+            Token::Computed(id) => self.step(id, cx, Attempt::handle_computed),
+            Token::Downloaded(id) => self.step(id, cx, |attempt, _, _| attempt.handle_downloaded()),
+            Token::Read(read) => self.step(read.attempt, cx, |attempt, site, cx| attempt.request(read, site, cx)),
+            Token::AskAgain(id) => self.step(id, cx, |attempt, site, cx| attempt.ask_to_commit(site, cx)),
+            Token::Signal(Signal::FailAttempt(_, id)) => {
+                self.step(id, cx, |attempt, _, cx| attempt.interrupt(Failure::Injected, cx));
+            }
+            Token::Signal(Signal::Decommission(_)) => _ = self.site.link.send(Report::Decommissioning, cx),
+            _ => unreachable!("a worker sets no other timer"),
+        }
+    }
+
+    fn heartbeat(&self, cx: &mut Cx) {
+        cx.send(self.site.env.cluster.driver(), Message::Heartbeat(cx.incarnation()));
+        cx.set_timer(self.site.env.settings.heartbeat_interval, Token::Heartbeat);
+    }
+
+    fn launch(&mut self, launch: Rc<Launch>, cx: &mut Cx) {
+        let site = &mut self.site;
+        if launch.epoch > site.epoch {
+            site.epoch = launch.epoch;
+            if site.env.on(Safeguard::DropCachedLocations) && !site.locations.is_empty() {
+                site.locations.clear();
+                cx.record(Claim::Probe { probe: Probe::CACHED_LOCATIONS_DROPPED });
+            }
+        }
+        let id = launch.attempt;
+        self.attempts.insert(id, Box::new(Attempt::new(launch, site, cx)));
+        self.step(id, cx, Attempt::open);
+    }
+
+    /// Lets a producer go on if a change to its pipes has ended its stall.
+    fn unstall(&mut self, change: impl FnOnce(&mut Pipes, &mut Cx) -> Option<AttemptId>, cx: &mut Cx) {
+        if let Some(producer) = change(&mut self.site.pipes, cx) {
+            self.step(producer, cx, |_, _, _| Ok(()));
+        }
+    }
+
+    /// Hands an input to an attempt, unless it has ended or is on its way to.
+    fn step(
+        &mut self,
+        id: AttemptId,
+        cx: &mut Cx,
+        handle: impl FnOnce(&mut Attempt<'a>, &mut Site<'a>, &mut Cx) -> Step,
+    ) {
+        self.step_any(
+            id,
+            cx,
+            |attempt, site, cx| if attempt.is_unwinding() { Ok(()) } else { handle(attempt, site, cx) },
+        );
+    }
+
+    fn step_any(
+        &mut self,
+        id: AttemptId,
+        cx: &mut Cx,
+        handle: impl FnOnce(&mut Attempt<'a>, &mut Site<'a>, &mut Cx) -> Step,
+    ) {
+        let Some(attempt) = self.attempts.get_mut(&id) else { return };
+        let step = handle(attempt, &mut self.site, cx);
+        if let Some(outcome) = attempt.advance(step, &mut self.site, cx) {
+            self.attempts.remove(&id).expect("it was just there").end(outcome, &mut self.site, cx);
+        }
+    }
+}
