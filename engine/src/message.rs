@@ -194,7 +194,6 @@ pub enum Signal {
 
 /// What a worker books in the simulator's ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Hold {
     Slot(TaskId),
     Writers(TaskId),

@@ -45,7 +45,7 @@ impl Part {
     }
 
     pub fn is(&self, name: &str) -> bool {
-        self.candidates().contains(&name)
+        self.candidates().iter().any(|candidate| candidate.trim().eq_ignore_ascii_case(name))
     }
 
     /// Reads the parameters, which are all keys but `name`.

@@ -5,15 +5,17 @@ use serde::{Deserialize, Serialize};
 macro_rules! safeguards {
     ($($name:ident, $bug:expr, $rule:literal;)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-        #[derive(strum::Display, strum::EnumString, strum::IntoStaticStr, strum::VariantArray)]
+        #[derive(strum::Display)]
         #[serde(rename_all = "kebab-case")]
-        #[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+        #[strum(serialize_all = "kebab-case")]
         #[non_exhaustive]
         pub enum Safeguard {
             $(#[doc = $rule] $name,)*
         }
 
         impl Safeguard {
+            pub const ALL: &[Safeguard] = &[$(Safeguard::$name),*];
+
             /// The public bug that the rule answers.
             pub fn bug(self) -> Option<&'static str> {
                 match self {

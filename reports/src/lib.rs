@@ -1,1 +1,8 @@
+//! How runs, explorations and plans are shown, as text for people and as JSON for scripts.
 
+pub mod exploration;
+pub mod output;
+pub mod plan;
+pub mod run;
+mod text;
+pub mod zoo;

@@ -1,1 +1,36 @@
+//! Scenarios for the Wavetank testbed: their format, their faults, the checks that judge a run, and exploration.
+//!
+//! Data flows one way. A [`Scenario`] is compiled to a [`Model`] and run. The run is a stream of [`Event`]s, which the
+//! faults and the [checks](check) read. [`Explore`] does that for many seeds, and shrinks what fails.
 
+pub mod check;
+mod compile;
+mod dataset;
+pub mod describe;
+mod error;
+mod event;
+mod explore;
+mod fault;
+mod file;
+pub mod format;
+pub mod library;
+mod load;
+mod log;
+mod panic;
+mod past;
+mod plan;
+mod registry;
+mod run;
+mod shrink;
+pub mod strategy;
+
+pub use compile::Model;
+pub use dataset::Dataset;
+pub use error::Error;
+pub use event::{Event, Strike, Subject, Turn, What};
+pub use explore::{Exploration, Explore, Finding, parse_seeds};
+pub use file::write_whole;
+pub use format::Scenario;
+pub use load::Overrides;
+pub use registry::Registry;
+pub use run::{Counts, JobResult, Output, Run, Violation};

@@ -186,10 +186,10 @@ impl<F: Ord + Clone, T> Disk<F, T> {
         self.files.remove(path).map(|file| self.used -= file.size).is_some()
     }
 
-    /// Dooms the process's latest append, if one is under way.
-    pub(crate) fn fail_write(&mut self, node: NodeId) -> bool {
+    /// Dooms the append to this file, if one is under way.
+    pub(crate) fn fail_write(&mut self, file: &F) -> bool {
         let is_its_append = |request: &&mut Request<F, T>| {
-            request.node == node && !request.doomed && matches!(request.op, DiskOp::Append { .. })
+            !request.doomed && matches!(&request.op, DiskOp::Append { path, .. } if path == file)
         };
         self.requests.iter_mut().rev().flatten().find(is_its_append).map(|request| request.doomed = true).is_some()
     }

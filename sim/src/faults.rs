@@ -83,10 +83,10 @@ impl<P: Protocol> Simulation<P> {
         self.network.lift(condition);
     }
 
-    /// Stops the process's latest append part-way with an error, if one is under way.
-    pub fn fail_write(&mut self, node: NodeId) -> bool {
+    /// Stops the append to a file on the process's host part-way with an error, if one is under way.
+    pub fn fail_write(&mut self, node: NodeId, path: &P::Path) -> bool {
         let host = self.host_of(node);
-        self.disks[host.index()].fail_write(node)
+        self.disks[host.index()].fail_write(path)
     }
 
     pub fn set_disk_full(&mut self, host: HostId, full: bool) {

@@ -4,7 +4,7 @@ use wavetank_sim::Incarnation;
 
 use super::books::Phase;
 use super::{Driver, probe};
-use crate::graph::{Exchange, Pattern};
+use crate::graph::Pattern;
 use crate::history::{Claim, Loss, Who};
 use crate::ids::{EdgeId, Epoch, TaskId, VertexId, WorkerId};
 use crate::message::{Cx, Order};
@@ -107,9 +107,7 @@ impl Driver<'_> {
     }
 
     pub(super) fn is_persistent(&self, vertex: VertexId) -> bool {
-        let graph = self.env.graph;
-        let mut exchanges = graph.vertices[vertex].outputs.iter().map(|&edge| graph.edges[edge].exchange);
-        !self.tasks[vertex].is_released && exchanges.any(|exchange| exchange == Exchange::BlockingPersistent)
+        !self.tasks[vertex].is_released && self.env.graph.is_persistent(vertex)
     }
 
     pub(super) fn release_vertex(&mut self, vertex: VertexId, cx: &mut Cx) {

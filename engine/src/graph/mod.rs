@@ -110,6 +110,11 @@ impl Workload {
         self.blocking(&vertex.outputs).next().is_some()
     }
 
+    /// Whether the vertex's output stays until it is released by name.
+    pub fn is_persistent(&self, vertex: VertexId) -> bool {
+        self.vertices[vertex].outputs.iter().any(|&edge| self.edges[edge].exchange == Exchange::BlockingPersistent)
+    }
+
     /// The bytes that one block on this edge stands for, besides its real records.
     pub(crate) fn virtual_block_size(&self, edge: EdgeId) -> u64 {
         let Edge { from, to, pattern, partitioner, .. } = self.edges[edge];
@@ -127,7 +132,11 @@ impl Workload {
         let mut slots = BTreeMap::new();
         for vertex in self.jobs[job].vertices.iter().map(|&vertex| &self.vertices[vertex]) {
             let count: &mut u32 = slots.entry(vertex.sharing_group.as_deref()).or_default();
-            *count = if vertex.sharing_group.is_some() { vertex.parallelism.max(*count) } else { vertex.parallelism + *count };
+            *count = if vertex.sharing_group.is_some() {
+                vertex.parallelism.max(*count)
+            } else {
+                vertex.parallelism + *count
+            };
         }
         slots
     }

@@ -6,10 +6,10 @@ use wavetank_sim::{DiskError, DiskOp, StoreError};
 
 use super::Site;
 use super::attempt::{Attempt, Stage, Step};
+use crate::environment::Environment;
 use crate::graph::{Partitioner, Workload};
 use crate::history::{Claim, Failure};
 use crate::ids::{EdgeId, TaskId};
-use crate::environment::Environment;
 use crate::message::{Buffer, Cx, Launch, Message, Product, Report, Token};
 use crate::operator::Dealer;
 use crate::record::Record;
@@ -144,20 +144,19 @@ impl<'a> Attempt<'a> {
     }
 }
 
-    /// One block for each consumer that gets any records.
-    fn bucket(env: &Environment, task: TaskId, mut records: Vec<Record>) -> Vec<Block> {
-        let edges = || env.graph.blocking(&env.graph.vertex(task).outputs);
-        if env.settings.repartition == Repartition::Sort
-            && env.on(Safeguard::SortBeforeRepartition)
-            && edges().any(|edge| env.graph.edges[edge].partitioner == Partitioner::RoundRobin)
-        {
-            records.sort();
-        }
-        let mut blocks = Vec::new();
-        for edge in edges() {
-            let buckets = Dealer::new(env.graph, edge, task).deal(&records);
-            blocks.extend(buckets.iter().map(|(&consumer, records)| Block::new(task, edge, consumer, records)));
-        }
-        blocks
+/// One block for each consumer that gets any records.
+fn bucket(env: &Environment, task: TaskId, mut records: Vec<Record>) -> Vec<Block> {
+    let edges = || env.graph.blocking(&env.graph.vertex(task).outputs);
+    if env.settings.repartition == Repartition::Sort
+        && env.on(Safeguard::SortBeforeRepartition)
+        && edges().any(|edge| env.graph.edges[edge].partitioner == Partitioner::RoundRobin)
+    {
+        records.sort();
     }
-
+    let mut blocks = Vec::new();
+    for edge in edges() {
+        let buckets = Dealer::new(env.graph, edge, task).deal(&records);
+        blocks.extend(buckets.iter().map(|(&consumer, records)| Block::new(task, edge, consumer, records)));
+    }
+    blocks
+}

@@ -1,0 +1,143 @@
+//! The summary of one run: what struck, how the engine recovered, and which checks held.
+
+use serde_json::{Map, Value, json};
+use wavetank_engine::graph::Workload;
+use wavetank_engine::history::JobOutcome;
+use wavetank_scenarios::check::Verdict;
+use wavetank_scenarios::describe::{self, count};
+use wavetank_scenarios::format::{FORMAT, Fault};
+use wavetank_scenarios::{Counts, JobResult, Model, Run, Scenario};
+use wavetank_sim::Time;
+
+use crate::text::{at_most, printable};
+
+const MOST_LINES: usize = 12;
+
+pub fn summary(run: &Run, scenario: &Scenario, model: &Model) -> String {
+    let (graph, workers) = (&model.setup.graph, model.setup.cluster.ordinary_workers().count());
+    let size = format!("{} on {}", count(graph.task_count(), "task"), count(workers, "worker"));
+    let mut lines = vec![format!("{}: {size}, seed {}, digest {:016x}", scenario.name(), run.seed, run.digest)];
+    let mut section = |title: &str, body: Vec<String>| {
+        if !body.is_empty() {
+            lines.extend([String::new(), title.into()].into_iter().chain(body));
+        }
+    };
+    let strikes = run.strikes.iter().map(|(at, strike)| {
+        format!("  {:>9}  {}", describe::time(*at), describe::strike(strike, &scenario.faults[strike.fault], graph))
+    });
+    let unfired = run
+        .unfired
+        .iter()
+        .map(|&index| format!("  Fault {} never fired: {}", index + 1, plan_of(&scenario.faults[index])));
+    section("Faults", [at_most(MOST_LINES, strikes), at_most(MOST_LINES, unfired)].concat());
+    section("Work", work(&run.counts));
+    section("Jobs", at_most(MOST_LINES, run.jobs.iter().map(|job| job_line(job, graph))));
+    section("Checks", checks(run));
+    lines.extend([String::new(), verdict(run)]);
+    printable(lines)
+}
+
+fn plan_of(fault: &Fault) -> String {
+    match (&fault.on, fault.at) {
+        (Some(trigger), _) => {
+            let about = [&trigger.task, &trigger.vertex, &trigger.job].into_iter().flatten().next();
+            format!("{} on {}{}", fault.kind, trigger.event, about.map_or(String::new(), |name| format!(" of {name}")))
+        }
+        (None, at) => format!("{} at {}", fault.kind, at.unwrap_or_default()),
+    }
+}
+
+fn work(counts: &Counts) -> Vec<String> {
+    let steps = [
+        (counts.lost_workers, "worker", "lost"),
+        (counts.reverted_writes, "partial write", "reverted"),
+        (counts.task_failures - counts.fetch_failures, "attempt", "failed"),
+        (counts.fetch_failures, "attempt", "could not fetch"),
+        (counts.recomputed_tasks, "finished task", "run again"),
+        (counts.speculative_attempts, "task", "speculated"),
+        (counts.killed_attempts, "attempt", "killed"),
+    ];
+    let steps: Vec<String> = steps
+        .into_iter()
+        .filter(|step| step.0 > 0)
+        .map(|(number, noun, verb)| format!("{} {verb}", count(number, noun)))
+        .collect();
+    let total = format!(
+        "  {} in {}, up to epoch {}",
+        count(counts.task_attempts, "attempt"),
+        count(counts.task_sets, "task set"),
+        counts.epoch
+    );
+    [total].into_iter().chain((!steps.is_empty()).then(|| format!("  Recovery: {}", steps.join(", ")))).collect()
+}
+
+fn job_line(job: &JobResult, graph: &Workload) -> String {
+    let (name, end) = (&job.name, describe::time(job.end.unwrap_or_default()));
+    match &job.ending {
+        Some(JobOutcome::Succeeded) => {
+            format!("  {name} succeeded at {end} with {}", count(job.records().count(), "record"))
+        }
+        Some(JobOutcome::Failed(reason)) => format!("  {name} failed at {end}: {}", describe::abort(reason, graph)),
+        Some(_) => format!("  {name} was {} at {end}", job.outcome()),
+        None => format!("  {name} did not end"),
+    }
+}
+
+fn checks(run: &Run) -> Vec<String> {
+    let held: Vec<&str> =
+        run.checks.iter().filter(|(_, verdict)| *verdict == Verdict::Held).map(|(name, _)| *name).collect();
+    let skipped = run.checks.iter().filter_map(|(name, verdict)| {
+        if let Verdict::Skipped(why) = verdict { Some(format!("{name} ({why})")) } else { None }
+    });
+    let lists = [("held", held.join(", ")), ("skipped", skipped.collect::<Vec<_>>().join(", "))];
+    let lists =
+        lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(title, list)| format!("  {title}: {list}"));
+    lists
+        .chain(run.violations.iter().map(|violation| format!("  BROKEN {}: {}", violation.check, violation.message)))
+        .collect()
+}
+
+fn verdict(run: &Run) -> String {
+    match run.violations.len() {
+        0 if run.is_inconclusive => "INCONCLUSIVE: the run spent its event budget. Raise `max_events` to go on.".into(),
+        0 => "PASSED".into(),
+        violations => format!("FAILED with {}", count(violations, "violation")),
+    }
+}
+
+pub fn json(run: &Run, model: &Model) -> Value {
+    let job = |job: &JobResult| {
+        let reason = if let Some(JobOutcome::Failed(reason)) = &job.ending {
+            Some(describe::abort(reason, &model.setup.graph))
+        } else {
+            None
+        };
+        json!({
+            "name": job.name,
+            "outcome": job.outcome().to_string(),
+            "start_ms": job.start.map(Time::as_millis_f64),
+            "end_ms": job.end.map(Time::as_millis_f64),
+            "records": job.records().count(),
+            "reason": reason,
+        })
+    };
+    let verdict = |verdict: &Verdict| match verdict {
+        Verdict::Held => json!({ "verdict": "held" }),
+        Verdict::Skipped(reason) => json!({ "verdict": "skipped", "reason": reason }),
+        _ => json!({ "verdict": "broken" }),
+    };
+    json!({
+        "format": FORMAT,
+        "seed": run.seed,
+        "digest": format!("{:016x}", run.digest),
+        "virtual_ms": run.virtual_time.as_millis_f64(),
+        "events": run.events,
+        "jobs": run.jobs.iter().map(job).collect::<Value>(),
+        "counts": run.counts.entries().collect::<Value>(),
+        "violations": run.violations.iter().map(|violation| json!({ "check": violation.check, "message": violation.message })).collect::<Value>(),
+        "inconclusive": run.is_inconclusive,
+        "checks": run.checks.iter().map(|(name, of_check)| (name.to_string(), verdict(of_check))).collect::<Map<_, _>>(),
+        "unfired_faults": run.unfired,
+        "probes": run.probes.iter().map(|(probe, &count)| (&*probe.0, count)).collect::<Value>(),
+    })
+}

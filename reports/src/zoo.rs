@@ -1,0 +1,48 @@
+//! The safeguards, and what a hunt for each one's bug has found.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+use wavetank_engine::Safeguard;
+use wavetank_scenarios::Exploration;
+
+use crate::exploration::finding_json;
+use crate::text::{printable, table};
+
+/// A safeguard, with the exploration of `random` without it if there was one.
+pub type Entry = (Safeguard, Option<Exploration>);
+
+pub fn summary(entries: &[Entry]) -> String {
+    let has_hunted = entries.iter().any(|(_, hunt)| hunt.is_some());
+    let titles: &[&str] = if has_hunted { &["CHECK", "SEEDS", "FAULTS", "LINES"] } else { &["RULE"] };
+    let mut rows = vec![["SAFEGUARD", "BUG"].iter().chain(titles).map(|title| title.to_string()).collect::<Vec<_>>()];
+    for (safeguard, hunt) in entries {
+        let cells = match hunt.as_ref().map(|hunt| (hunt.runs, hunt.failures.first())) {
+            None => vec![safeguard.rule().into()],
+            Some((runs, None)) => vec!["not found".into(), runs.to_string()],
+            Some((runs, Some(finding))) => {
+                let lines = finding.to_toml(Path::new("")).lines().count();
+                vec![
+                    finding.check.into(),
+                    runs.to_string(),
+                    finding.scenario.faults.len().to_string(),
+                    lines.to_string(),
+                ]
+            }
+        };
+        rows.push([vec![safeguard.to_string(), safeguard.bug().unwrap_or("-").into()], cells].concat());
+    }
+    printable(table(&rows))
+}
+
+pub fn json(entries: &[Entry]) -> Value {
+    let entry = |(safeguard, hunt): &Entry| {
+        let mut entry = json!({ "name": safeguard.to_string(), "bug": safeguard.bug(), "rule": safeguard.rule() });
+        if let Some(hunt) = hunt {
+            entry["runs"] = hunt.runs.into();
+            entry["found"] = hunt.failures.first().map(|finding| finding_json(finding, None)).into();
+        }
+        entry
+    };
+    json!({ "safeguards": entries.iter().map(entry).collect::<Value>() })
+}

@@ -1,0 +1,196 @@
+//! `abort`: each counted failure traces to a fault or a user error, and the reason of a failed job survives a recount.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wavetank_engine::Setup;
+use wavetank_engine::cluster::Resources;
+use wavetank_engine::graph::Workload;
+use wavetank_engine::history::{Abort, Claim, Failure, JobOutcome};
+use wavetank_engine::ids::{AttemptId, JobId, TaskId, VertexId};
+use wavetank_engine::operator::Publication;
+use wavetank_engine::settings::Restart;
+use wavetank_sim::HostId;
+
+use super::blame::Blame;
+use super::{Check, World};
+use crate::describe;
+use crate::event::{Event, Turn, What};
+
+pub(super) struct Aborts {
+    blame: Blame,
+    /// Counted failures other than those of a fetch.
+    task_failures: BTreeMap<TaskId, u32>,
+    failed_sets: BTreeMap<VertexId, BTreeSet<u32>>,
+    failures_of_vertex: BTreeMap<VertexId, u32>,
+    hosts_with_failures: BTreeSet<HostId>,
+    /// Result tasks that have returned their records or been allowed to commit.
+    exposed: BTreeSet<TaskId>,
+    committers: BTreeSet<AttemptId>,
+    lost_committers: BTreeSet<TaskId>,
+    cancelled: BTreeSet<JobId>,
+}
+
+impl Aborts {
+    pub fn new(setup: &Setup) -> Aborts {
+        let (
+            task_failures,
+            failed_sets,
+            failures_of_vertex,
+            hosts_with_failures,
+            exposed,
+            committers,
+            lost_committers,
+            cancelled,
+        ) = Default::default();
+        Aborts {
+            blame: Blame::new(setup),
+            task_failures,
+            failed_sets,
+            failures_of_vertex,
+            hosts_with_failures,
+            exposed,
+            committers,
+            lost_committers,
+            cancelled,
+        }
+    }
+
+    fn is_justified(&self, job: JobId, reason: &Abort, world: &World) -> bool {
+        let Setup { graph, settings, .. } = world.setup;
+        let counts_per_task = settings.restart == Restart::PerTask {};
+        match *reason {
+            Abort::TaskFailures { task, .. } => {
+                counts_per_task && self.task_failures.get(&task) >= Some(&settings.max_task_failures)
+            }
+            Abort::StageAttempts { vertex, .. } => {
+                counts_per_task
+                    && self.failed_sets.get(&vertex).map_or(0, BTreeSet::len) as u32 >= settings.max_stage_attempts
+            }
+            Abort::Restarts { .. } => {
+                let failures: u32 =
+                    graph.jobs[job].needs.iter().filter_map(|vertex| self.failures_of_vertex.get(vertex)).sum();
+                match settings.restart {
+                    Restart::None {} => failures > 0,
+                    Restart::FixedDelay { attempts: limit, .. }
+                    | Restart::FailureRate { max_failures: limit, .. }
+                    | Restart::Exponential { attempts: Some(limit), .. } => failures > limit,
+                    _ => false,
+                }
+            }
+            Abort::CannotFit { task, needs, resources, .. } => {
+                let (most_slots, most_resources) = most_needed(graph, task);
+                needs <= most_slots
+                    && most_resources.covers(resources)
+                    && capacity(world, resources, |_| true) < u64::from(needs)
+            }
+            Abort::ExcludedEverywhere { task } => {
+                let (slots, resources) = most_needed(graph, task);
+                let clean = capacity(world, resources, |host| !self.hosts_with_failures.contains(&host));
+                settings.exclusion.enabled && !self.hosts_with_failures.is_empty() && clean < u64::from(slots)
+            }
+            Abort::IrreversibleOutput { task } => {
+                self.exposed.contains(&task) && descends_from_indeterminate(graph, graph.vertex_id(task))
+            }
+            Abort::CommitterLost { task } => {
+                self.lost_committers.contains(&task)
+                    && graph.vertex(task).sink.as_ref().is_some_and(|sink| sink.publication() == Publication::Direct)
+            }
+            Abort::JobCommit { .. } => {
+                graph.jobs[job].vertices.iter().any(|&vertex| graph.vertices[vertex].sink.is_some())
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Check for Aborts {
+    fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
+        let graph = &world.setup.graph;
+        self.blame.observe(event, world);
+        if let What::Turn(Turn::FaultFired(strike)) = event.what {
+            self.cancelled.extend(strike.victim.job);
+        }
+        let Some(claim) = event.claim() else { return Ok(()) };
+        if let Claim::TaskFailed { who, .. } | Claim::TaskKilled { who } = claim
+            && self.committers.contains(&who.attempt)
+        {
+            self.lost_committers.insert(who.task);
+        }
+        match *claim {
+            Claim::TaskFailed { who, set, ref failure, counted: true } => {
+                if !self.blame.explains(who, failure, world) {
+                    return Err(format!(
+                        "{} failed, and no fault explains it: {}",
+                        world.name(who),
+                        describe::failure(failure, graph)
+                    ));
+                }
+                *self.failures_of_vertex.entry(graph.vertex_id(who.task)).or_default() += 1;
+                if let Failure::Fetch(_) = failure {
+                    self.failed_sets.entry(graph.vertex_id(who.task)).or_default().insert(set);
+                } else {
+                    *self.task_failures.entry(who.task).or_default() += 1;
+                    self.hosts_with_failures.insert(world.setup.cluster.workers[who.worker].host);
+                }
+            }
+            Claim::WorkerLost { worker, .. } if !self.blame.explains_loss_of(worker) => {
+                return Err(format!("the driver gave up worker {}, which no fault has touched", worker.0));
+            }
+            Claim::VertexCompleted { vertex } => _ = self.failed_sets.remove(&vertex),
+            Claim::TaskFinished { who, records: Some(_) } => _ = self.exposed.insert(who.task),
+            Claim::CommitGranted { who } => {
+                self.exposed.insert(who.task);
+                self.committers.insert(who.attempt);
+            }
+            Claim::JobEnded { job, outcome: JobOutcome::Failed(ref reason) }
+                if !self.is_justified(job, reason, world) =>
+            {
+                return Err(format!(
+                    "job {} failed for a reason that the history does not bear out: {}",
+                    graph.jobs[job].name,
+                    describe::abort(reason, graph)
+                ));
+            }
+            Claim::JobEnded { job, outcome: JobOutcome::Cancelled } if !self.cancelled.contains(&job) => {
+                return Err(format!("job {} was cancelled though nobody asked for that", graph.jobs[job].name));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// The most slots that the task's region can need, and the most resources that one of them can.
+fn most_needed(graph: &Workload, task: TaskId) -> (u32, Resources) {
+    let (region, mut resources) = (graph.regions.of(task), Resources::NONE);
+    region
+        .chunk_by(|&one, &other| graph.vertex_id(one) == graph.vertex_id(other))
+        .for_each(|tasks| resources += graph.vertex(tasks[0]).min_resources);
+    (graph.slots(graph.vertex(task).job).values().sum::<u32>().min(region.len() as u32), resources)
+}
+
+/// How many slots with these resources the workers that take tasks have.
+fn capacity(world: &World, each: Resources, is_allowed: impl Fn(HostId) -> bool) -> u64 {
+    let takes_tasks = |worker| world.past.workers[worker].member.is_some() && !world.past.workers[worker].is_draining;
+    let machines = world
+        .setup
+        .cluster
+        .ordinary_workers()
+        .filter(|&(worker, machine)| takes_tasks(worker) && is_allowed(machine.host));
+    let times = |has: u64, needs: u64| has.checked_div(needs).unwrap_or(u64::MAX);
+    machines
+        .map(|(_, machine)| {
+            times(machine.resources.millicores, each.millicores)
+                .min(times(machine.resources.memory, each.memory))
+                .min(machine.slots.into())
+        })
+        .sum()
+}
+
+fn descends_from_indeterminate(graph: &Workload, vertex: VertexId) -> bool {
+    let mut does = graph.vertices.map(|vertex| vertex.is_indeterminate);
+    for &id in &graph.order {
+        does[id] |= graph.vertices[id].inputs.iter().any(|&edge| does[graph.edges[edge].from]);
+    }
+    does[vertex]
+}

@@ -1,0 +1,53 @@
+//! `leak`: once the jobs have ended and the cluster has healed, live workers hold nothing, by the simulator's ledger.
+
+use wavetank_engine::Hold;
+use wavetank_engine::ids::VertexId;
+
+use super::{Check, Verdict, World, some_of};
+
+#[derive(Default)]
+pub(crate) struct Leak {
+    /// The cluster has been given its time to clean up.
+    pub is_due: bool,
+}
+
+impl Leak {
+    /// Whether there is nothing left to wait for.
+    pub fn is_clean(world: &World) -> bool {
+        world.sim.store_is_settled() && world.past.open_attempts().next().is_none() && leftovers(world).is_empty()
+    }
+}
+
+impl Check for Leak {
+    fn finish(&mut self, world: &World) -> Verdict {
+        match leftovers(world) {
+            _ if !self.is_due => Verdict::Skipped("the jobs did not end".into()),
+            left if left.is_empty() => Verdict::Held,
+            left => Verdict::Broken(format!("after all jobs have ended, {}", some_of(left))),
+        }
+    }
+}
+
+fn leftovers(world: &World) -> Vec<String> {
+    let (graph, cluster, past) = (&world.setup.graph, &world.setup.cluster, world.past);
+    let is_released = |vertex: &VertexId| graph.jobs.iter().any(|job| job.releases.contains(vertex));
+    let persistent = graph.vertices.ids().filter(|vertex| graph.is_persistent(*vertex) && !is_released(vertex));
+    let outputs = persistent.flat_map(|vertex| graph.vertices[vertex].tasks()).filter_map(|task| past.outputs[task]);
+    let kept: std::collections::BTreeSet<_> = outputs.filter_map(|output| past.attempt(output).file).collect();
+
+    let mut left = Vec::new();
+    for (worker, machine) in cluster.workers.entries().filter(|(worker, _)| world.sim.is_up(worker.node())) {
+        for (hold, count) in world.sim.holds(worker.node()) {
+            let (what, task) = match *hold {
+                Hold::Slot(task) => ("slots", task),
+                Hold::Writers(task) => ("shuffle writers", task),
+                Hold::Buffers(task) => ("pipelined buffers", task),
+                Hold::Callbacks(task) => ("completion callbacks that never ran", task),
+            };
+            left.push(format!("worker {} holds {what} of {} ({count})", worker.0, graph.task_name(task)));
+        }
+        let files = world.sim.disk(machine.host).paths().filter(|file| file.worker == worker && !kept.contains(file));
+        left.extend(files.map(|file| format!("the file {file} is still on disk")));
+    }
+    left
+}

@@ -1,0 +1,210 @@
+//! `live`: after healing, progress comes within the configured timeouts plus the longest task. Under lasting faults,
+//! launches stay within the retry limits.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wavetank_engine::Setup;
+use wavetank_engine::history::{Claim, Failure};
+use wavetank_engine::ids::{IdVec, TaskId, VertexId};
+use wavetank_engine::settings::Restart;
+use wavetank_sim::Time;
+
+use super::{Check, World, some_of};
+use crate::compile::Model;
+use crate::describe;
+use crate::event::{Event, What};
+use crate::past::Stage;
+
+pub(crate) struct Live {
+    /// Every timeout and back-off that may follow one upon another.
+    patience: Time,
+    /// Nothing need happen before the last job's time has come.
+    last_start: Time,
+    longest_task: Time,
+
+    progress: Time,
+    /// Rises with each turn of the fault plan. A task's success is progress once in each era.
+    era: u32,
+    finished_in: IdVec<TaskId, u32>,
+    /// Work under way puts the deadline off, but only for so many attempts in a row that bring no progress.
+    futile_attempts: usize,
+    busy_until_frozen: Option<Time>,
+    last_failure: Option<(TaskId, Failure)>,
+
+    failed_sets: BTreeMap<VertexId, BTreeSet<u32>>,
+    failures: BTreeMap<TaskId, (u32, u32)>,
+}
+
+impl Live {
+    pub fn new(Model { setup: Setup { graph, settings, .. }, config, .. }: &Model) -> Live {
+        let hop = config.network.latency.high() + config.network.cross_rack_latency;
+        let to_notice_loss = settings.heartbeat_timeout + settings.heartbeat_interval * 2;
+        let to_fail_fetch =
+            (config.network.timeout + settings.fetch_retry_wait + hop * 4) * (settings.fetch_retries + 1);
+        let to_resubmit = settings.resubmit_delay + settings.restart.longest_delay() + settings.locality_wait * 3;
+        let to_give_up =
+            settings.slot_timeout.max(settings.exclusion.unschedulable_timeout) + settings.heartbeat_interval * 2;
+        let to_get_through =
+            settings.resend_after * 4 + config.store.timeout + config.store.latency.high() * 2 + hop * 20;
+        let longest_gap = graph.jobs.iter().map(|job| job.gap).max().unwrap_or_default();
+        Live {
+            patience: to_notice_loss
+                + to_fail_fetch
+                + to_resubmit
+                + to_give_up
+                + to_get_through
+                + longest_gap
+                + Time::from_secs(2),
+            last_start: graph.jobs.iter().map(|job| job.at).max().unwrap_or_default(),
+            longest_task: Time::ZERO,
+            progress: Time::ZERO,
+            era: 1,
+            finished_in: graph.per_task(|| 0),
+            futile_attempts: 0,
+            busy_until_frozen: None,
+            last_failure: None,
+            failed_sets: BTreeMap::new(),
+            failures: BTreeMap::new(),
+        }
+    }
+
+    /// When the run counts as stalled, unless there is progress first.
+    pub fn deadline(&self, busy_until: Time) -> Time {
+        self.progress.max(self.last_start).max(self.busy_until_frozen.unwrap_or(busy_until))
+            + self.longest_task
+            + self.patience
+    }
+
+    /// Says what the first unfinished job is waiting for.
+    pub fn describe_stall(&self, world: &World) -> String {
+        let (graph, past) = (&world.setup.graph, world.past);
+        let (job, _) = past
+            .jobs
+            .entries()
+            .filter(|(_, job)| job.ended.is_none())
+            .min_by_key(|(_, job)| job.submitted.is_none())
+            .expect("a job has stalled");
+        let stalled = format!(
+            "job {} has made no progress for {}",
+            graph.jobs[job].name,
+            describe::time(world.sim.now() - self.progress)
+        );
+        if let (Some((task, failure)), true) =
+            (&self.last_failure, self.busy_until_frozen.is_some() || self.futile_attempts > 3)
+        {
+            let (task, failure) = (graph.task_name(*task), describe::failure(failure, graph));
+            return format!(
+                "{stalled}, over {} attempts; {task} fails again and again: {failure}",
+                self.futile_attempts
+            );
+        }
+        let running: BTreeSet<TaskId> = past
+            .open_attempts()
+            .filter(|attempt| attempt.stage == Stage::Running)
+            .map(|attempt| attempt.who.task)
+            .collect();
+        let is_unfinished = |&task: &TaskId| {
+            self.finished_in[task] == 0 || (graph.writes_files(graph.vertex(task)) && past.outputs[task].is_none())
+        };
+        let state = |task: TaskId| {
+            let mut producers = graph.vertex(task).inputs.iter().flat_map(|&edge| graph.producers(edge, task));
+            let (name, awaited) =
+                (graph.task_name(task), producers.find(is_unfinished).map(|producer| graph.task_name(producer)));
+            match (running.contains(&task), awaited) {
+                (true, Some(producer)) => format!("{name} holds a slot and waits for {producer}"),
+                (true, None) => format!("{name} is running"),
+                (false, Some(producer)) => format!("{name} waits for {producer}"),
+                (false, None) => format!("{name} is not launched"),
+            }
+        };
+        let mut unfinished: Vec<TaskId> = graph.jobs[job]
+            .vertices
+            .iter()
+            .flat_map(|&vertex| graph.vertices[vertex].tasks())
+            .filter(is_unfinished)
+            .collect();
+        // One task of each vertex tells more than all tasks of the first.
+        unfinished.sort_by_key(|&task| (!running.contains(&task), graph.index(task)));
+        format!("{stalled}: {}", some_of(unfinished.into_iter().take(100).map(state)))
+    }
+
+    fn note_progress(&mut self, now: Time) {
+        (self.progress, self.futile_attempts, self.busy_until_frozen) = (now, 0, None);
+    }
+
+    fn recount(&mut self, claim: &Claim, world: &World) -> Result<(), String> {
+        let Setup { graph, settings, .. } = world.setup;
+        match *claim {
+            Claim::TaskFailed { who, set, failure: Failure::Fetch(_), counted: true } => {
+                self.failed_sets.entry(graph.vertex_id(who.task)).or_default().insert(set);
+            }
+            Claim::TaskFailed { who, set, counted: true, .. } => {
+                let (counted_in, failures) = self.failures.entry(who.task).or_insert((set, 0));
+                *failures = if std::mem::replace(counted_in, set) == set { *failures + 1 } else { 1 };
+            }
+            Claim::TaskFinished { who, .. } => _ = self.failures.remove(&who.task),
+            Claim::VertexCompleted { vertex } => _ = self.failed_sets.remove(&vertex),
+            Claim::JobEnded { job, .. } => {
+                graph.jobs[job].needs.iter().for_each(|vertex| _ = self.failed_sets.remove(vertex))
+            }
+            Claim::SetSubmitted { vertex, .. }
+                if let Some(sets) = self.failed_sets.get(&vertex)
+                    && sets.len() as u32 >= settings.max_stage_attempts =>
+            {
+                let name = graph.vertex_name(vertex);
+                return Err(format!(
+                    "{name} is submitted again though its sets have failed to fetch {} times in a row, which is the limit",
+                    sets.len()
+                ));
+            }
+            Claim::TaskLaunched { who, set, .. }
+                if self.failures.get(&who.task) >= Some(&(set, settings.max_task_failures)) =>
+            {
+                return Err(format!(
+                    "{} is launched though its task has failed {} times",
+                    world.name(who),
+                    settings.max_task_failures
+                ));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Check for Live {
+    fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
+        let restart = &world.setup.settings.restart;
+        match &event.what {
+            What::Turn(_) => {
+                self.era += 1;
+                self.note_progress(event.at);
+            }
+            What::Claim(Claim::JobSubmitted { .. } | Claim::JobEnded { .. }) => self.note_progress(event.at),
+            What::Claim(Claim::WorkerAdded { incarnation, .. }) if incarnation.0 == 0 => self.note_progress(event.at),
+            What::Claim(Claim::TaskFinished { who, .. })
+                if std::mem::replace(&mut self.finished_in[who.task], self.era) < self.era =>
+            {
+                self.note_progress(event.at)
+            }
+            // It brings the job nearer to its end, if only by failing.
+            What::Claim(Claim::TaskFailed { counted: true, .. })
+                if !matches!(restart, Restart::FailureRate { .. } | Restart::Exponential { attempts: None, .. }) =>
+            {
+                self.note_progress(event.at);
+            }
+            What::Claim(Claim::TaskFailed { who, failure, .. }) => {
+                self.last_failure = Some((who.task, failure.clone()))
+            }
+            What::Claim(Claim::TaskStarted { work, .. }) => {
+                self.longest_task = self.longest_task.max(*work);
+                self.futile_attempts += 1;
+                if self.futile_attempts > 50 + 4 * world.setup.graph.task_count() {
+                    self.busy_until_frozen.get_or_insert(world.sim.busy_until());
+                }
+            }
+            _ => {}
+        }
+        event.claim().filter(|_| *restart == Restart::PerTask {}).map_or(Ok(()), |claim| self.recount(claim, world))
+    }
+}

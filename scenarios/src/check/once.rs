@@ -1,0 +1,86 @@
+//! `once`: each output partition is published to readers once, and stays.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use wavetank_engine::Record;
+use wavetank_engine::history::{Claim, JobOutcome, Who};
+use wavetank_engine::ids::{AttemptId, TaskId};
+use wavetank_engine::operator::is_published;
+use wavetank_sim::Fact;
+
+use super::reference::sorted;
+use super::{Check, Verdict, World};
+use crate::event::{Event, What};
+
+#[derive(Default)]
+pub(super) struct Once {
+    /// Each published object's writer and bytes.
+    objects: BTreeMap<Arc<str>, (u64, Vec<u8>)>,
+    /// For each task, the first attempt to publish an object, and that object.
+    publishers: BTreeMap<TaskId, (Who, Arc<str>)>,
+    returned: BTreeSet<TaskId>,
+}
+
+impl Once {
+    /// An object may grow by its writer's hand, and be replaced by the same records. Readers lose nothing by either.
+    fn store(&mut self, key: &Arc<str>, origin: u64, world: &World) -> Result<(), String> {
+        let bytes = world.store().get(key).map_or(Vec::new(), |object| object.bytes.clone());
+        let writer = world.past.find(AttemptId(origin as u32));
+        let by = writer.map_or("the driver".into(), |writer| world.name(writer.who));
+        if let Some((earlier, before)) = self.objects.insert(key.clone(), (origin, bytes.clone())) {
+            let multiset = |bytes: &[u8]| Record::decode(bytes).map(sorted);
+            let is_harmless =
+                (earlier == origin && bytes.starts_with(&before)) || multiset(&before) == multiset(&bytes);
+            return if is_harmless { Ok(()) } else { Err(format!("{key} was published, and then changed by {by}")) };
+        }
+        let Some(writer) = writer else { return Ok(()) };
+        let (first, first_key) = self.publishers.entry(writer.who.task).or_insert((writer.who, key.clone()));
+        if first.attempt != writer.who.attempt
+            && writer.has_committed
+            && world.past.attempt(first.attempt).has_committed
+        {
+            return Err(format!(
+                "one partition was published twice: as {first_key} by {}, and as {key} by {by}",
+                world.name(*first)
+            ));
+        }
+        Ok(())
+    }
+
+    /// A sink may clear away the output of a job that did not succeed.
+    fn remove(&mut self, key: &str, event: &Event, world: &World) -> Result<(), String> {
+        let writer = self.objects.remove(key).and_then(|(origin, _)| world.past.find(AttemptId(origin as u32)));
+        let job = writer.map(|writer| &world.past.jobs[world.setup.graph.vertex(writer.who.task).job]);
+        if job.is_some_and(|job| job.ended.as_ref().is_some_and(|(_, outcome)| *outcome != JobOutcome::Succeeded)) {
+            return Ok(());
+        }
+        let by = writer.map_or("the driver".into(), |writer| world.name(writer.who));
+        Err(format!("{key} was published by {by}, and then removed by {}", event.node_name(world.setup)))
+    }
+}
+
+impl Check for Once {
+    fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
+        match &event.what {
+            What::Fact(Fact::ObjectStored { key, origin }) if is_published(key) => self.store(key, *origin, world),
+            What::Fact(Fact::ObjectRemoved { key }) if is_published(key) => self.remove(key, event, world),
+            What::Claim(Claim::TaskFinished { who, records: Some(_) }) if !self.returned.insert(who.task) => {
+                Err(format!("the driver took the records of {} though it had that task's already", world.name(*who)))
+            }
+            What::Claim(Claim::ResultRevoked { task }) => {
+                self.returned.remove(task);
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn finish(&mut self, _: &World) -> Verdict {
+        if self.objects.is_empty() && self.returned.is_empty() {
+            Verdict::Skipped("nothing was published".into())
+        } else {
+            Verdict::Held
+        }
+    }
+}

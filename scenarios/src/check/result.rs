@@ -1,0 +1,162 @@
+//! `result`: a job that succeeds yields the reference multiset, and all of it descends from one attempt of each
+//! indeterminate task.
+
+use std::cmp::Ordering;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use wavetank_engine::history::Claim;
+use wavetank_engine::ids::{AttemptId, IdVec, JobId, TaskId, VertexId};
+use wavetank_engine::operator::{is_published, output_folder};
+use wavetank_engine::{Record, Setup};
+
+use super::reference::{self, Answer, sorted};
+use super::{Check, Verdict, World, some_of};
+use crate::event::Event;
+use crate::run::Output;
+
+pub(crate) struct Results {
+    /// What each task has returned to the driver.
+    returned: IdVec<TaskId, Option<(AttemptId, Arc<[Record]>)>>,
+}
+
+impl Results {
+    pub fn new(setup: &Setup) -> Results {
+        Results { returned: setup.graph.per_task(|| None) }
+    }
+
+    /// What readers can see of the job, each part with the attempt that made it. Records that were returned to the
+    /// driver are seen only if the job succeeded.
+    pub fn outputs(&self, job: JobId, world: &World) -> Vec<Output> {
+        let (graph, mut outputs) = (&world.setup.graph, Vec::new());
+        for &vertex in graph.jobs[job].vertices.iter().filter(|&&vertex| graph.vertices[vertex].is_result()) {
+            for (index, task) in graph.vertices[vertex].tasks().enumerate().filter(|_| world.past.has_succeeded(job)) {
+                let name = format!("part-{index:05}");
+                outputs.extend(self.returned[task].clone().map(|(attempt, records)| Output {
+                    vertex,
+                    name,
+                    attempt,
+                    records,
+                }));
+            }
+            let folder = output_folder(vertex);
+            for (key, object) in world.store().list(&folder).filter(|(key, _)| is_published(key)) {
+                let records = Record::decode(&object.bytes).expect("sinks can store nothing but records").into();
+                outputs.push(Output {
+                    vertex,
+                    name: key[folder.len()..].into(),
+                    attempt: AttemptId(object.origin as u32),
+                    records,
+                });
+            }
+        }
+        outputs
+    }
+}
+
+impl Check for Results {
+    fn observe(&mut self, event: &Event, _: &World) -> Result<(), String> {
+        match event.claim() {
+            Some(Claim::TaskFinished { who, records: Some(records) }) => {
+                self.returned[who.task] = Some((who.attempt, records.clone()))
+            }
+            Some(&Claim::ResultRevoked { task }) => self.returned[task] = None,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, world: &World) -> Verdict {
+        let graph = &world.setup.graph;
+        let succeeded: Vec<JobId> = graph.jobs.ids().filter(|&job| world.past.has_succeeded(job)).collect();
+        if succeeded.is_empty() {
+            return Verdict::Skipped("no job succeeded".into());
+        }
+        let mut is_wanted = graph.vertices.map(|_| false);
+        succeeded.iter().flat_map(|&job| &graph.jobs[job].needs).for_each(|&vertex| is_wanted[vertex] = true);
+        let mut answers = reference::evaluate(world.setup, world.seed, &is_wanted);
+        let judge = |job: JobId| {
+            let outputs = self.outputs(job, world);
+            for &vertex in graph.jobs[job].vertices.iter().filter(|&&vertex| graph.vertices[vertex].is_result()) {
+                let found = outputs
+                    .iter()
+                    .filter(|output| output.vertex == vertex)
+                    .flat_map(|output| output.records.iter().cloned());
+                answers[vertex].take().map_or(Ok(()), |answer| compare(world, vertex, answer, found.collect()))?;
+            }
+            let has_choice = graph.jobs[job].needs.iter().any(|&vertex| graph.vertices[vertex].is_indeterminate);
+            if has_choice { trace_descent(world, job, &outputs) } else { Ok(()) }
+        };
+        succeeded.into_iter().try_for_each(judge).into()
+    }
+}
+
+fn compare(world: &World, vertex: VertexId, answer: Answer, found: Vec<Record>) -> Result<(), String> {
+    let (setup, task) = (world.setup, world.setup.graph.vertices[vertex].task(0));
+    let complete = |records| match answer.certainty.pending {
+        Some(combine) => reference::apply(setup, world.seed, task, std::slice::from_ref(combine), vec![records])
+            .map_err(|error| error.to_string()),
+        None => Ok(records),
+    };
+    let (wanted, found) = (sorted(complete(answer.records.into_iter().flatten().collect())?), sorted(complete(found)?));
+    if wanted == found {
+        return Ok(());
+    }
+    let (missing, extra) = (surplus(&wanted, &found), surplus(&found, &wanted));
+    let (doubled, unexpected): (Vec<_>, Vec<_>) =
+        extra.into_iter().partition(|record| wanted.binary_search(record).is_ok());
+    let kinds = [("missing", missing), ("doubled", doubled), ("unexpected", unexpected)]
+        .into_iter()
+        .filter(|(_, records)| !records.is_empty());
+    let differences: Vec<String> =
+        kinds.map(|(kind, records)| format!("{} {kind}: {}", records.len(), some_of(&records))).collect();
+    let name = setup.graph.vertex_name(vertex);
+    Err(format!(
+        "the records of {name} differ from the reference ({} against {}); {}",
+        found.len(),
+        wanted.len(),
+        differences.join("; ")
+    ))
+}
+
+/// The multiset difference of two sorted lists.
+fn surplus<'a>(these: &'a [Record], others: &[Record]) -> Vec<&'a Record> {
+    let mut others = others.iter().peekable();
+    let is_unmatched = |record: &&Record| {
+        while others.next_if(|other| other.cmp(record) == Ordering::Less).is_some() {}
+        others.next_if(|other| other == record).is_none()
+    };
+    these.iter().filter(is_unmatched).collect()
+}
+
+fn trace_descent(world: &World, job: JobId, outputs: &[Output]) -> Result<(), String> {
+    let graph = &world.setup.graph;
+    let (mut seen, mut seen_lists, mut chosen) = (BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
+    // Each attempt with the result that descends from it.
+    let mut open: Vec<_> = outputs
+        .iter()
+        .filter_map(|output| world.past.find(output.attempt))
+        .map(|result| (result, result.who.task))
+        .collect();
+    while let Some((attempt, result)) = open.pop() {
+        let who = attempt.who;
+        if !seen.insert(who.attempt) {
+            continue;
+        }
+        if let Some((other, other_result)) =
+            chosen.insert(who.task, (who.attempt, result)).filter(|_| graph.vertex(who.task).is_indeterminate)
+        {
+            let [task, result, other_result] = [who.task, result, other_result].map(|task| graph.task_name(task));
+            return Err(format!(
+                "job {} mixes two runs of the indeterminate task {task}: {result} descends from attempt {}, and {other_result} from attempt {}",
+                graph.jobs[job].name, who.attempt.0, other.0
+            ));
+        }
+        for origins in attempt.origins.iter().filter(|origins| seen_lists.insert(origins.attempts.as_ptr())) {
+            open.extend(
+                origins.attempts.iter().filter_map(|&origin| world.past.find(origin)).map(|origin| (origin, result)),
+            );
+        }
+    }
+    Ok(())
+}

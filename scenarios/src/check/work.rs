@@ -1,0 +1,148 @@
+//! `work`: a finished task runs again only if its output is gone, or it lies in a restart set that this check works out
+//! for itself from all the failures and losses of the run.
+
+use std::collections::BTreeSet;
+
+use wavetank_engine::Setup;
+use wavetank_engine::graph::Pattern;
+use wavetank_engine::history::{Claim, Loss, Who};
+use wavetank_engine::ids::{IdVec, TaskId};
+use wavetank_engine::settings::Scheduling;
+
+use super::{Check, Verdict, World};
+use crate::event::Event;
+
+#[derive(Clone, Copy, Default)]
+struct Record {
+    /// It has finished, and its output has not gone since.
+    is_good: bool,
+    has_finished: bool,
+    /// It has failed, yielded or lost an output.
+    is_cause: bool,
+    /// At some time a reader would have found no output.
+    was_absent: bool,
+}
+
+pub(super) struct Work {
+    tasks: IdVec<TaskId, Record>,
+    reruns: Vec<Who>,
+    has_lost_worker: bool,
+}
+
+impl Work {
+    pub fn new(setup: &Setup) -> Work {
+        Work { tasks: setup.graph.per_task(Record::default), reruns: Vec::new(), has_lost_worker: false }
+    }
+
+    /// The tasks that may have to run again though nothing has happened to them.
+    fn swept_along(&self, Setup { graph, settings, .. }: &Setup) -> IdVec<TaskId, bool> {
+        // A task that waits for its launch in a reserved slot leaves no trace when its worker goes.
+        let may_be_unheard =
+            |task| self.has_lost_worker && settings.scheduling == Scheduling::Lazy && !graph.regions.is_alone(task);
+        let mut open: Vec<(TaskId, bool)> = self
+            .tasks
+            .entries()
+            .filter(|&(task, record)| record.is_cause || may_be_unheard(task))
+            .map(|(task, _)| (task, false))
+            .collect();
+        for edge in graph.edges.iter().filter(|edge| graph.vertices[edge.from].job != graph.vertices[edge.to].job) {
+            open.extend(
+                graph.vertices[edge.from].tasks().filter(|&task| self.tasks[task].was_absent).map(|task| (task, false)),
+            );
+        }
+        let (mut swept, mut seen) = (graph.per_task(|| false), BTreeSet::new());
+        // All-to-all edges, regions, vertices and jobs are each gone through once.
+        let mut crossed = BTreeSet::new();
+        while let Some((task, is_tainted)) = open.pop() {
+            if !seen.insert((task, is_tainted)) {
+                continue;
+            }
+            let (vertex, mut sweep) = (graph.vertex(task), Vec::new());
+            if !graph.regions.is_alone(task) && crossed.insert(("region", graph.regions.leader(task).0)) {
+                sweep.extend(graph.regions.of(task).iter().map(|&mate| (mate, false)));
+            }
+            if settings.failover.is("full") && crossed.insert(("job", vertex.job.0)) {
+                sweep.extend(
+                    graph.jobs[vertex.job]
+                        .vertices
+                        .iter()
+                        .flat_map(|&id| graph.vertices[id].tasks())
+                        .map(|task| (task, false)),
+                );
+            }
+            if vertex.is_indeterminate && crossed.insert(("vertex", graph.vertex_id(task).0)) {
+                sweep.extend(vertex.tasks().map(|sibling| (sibling, false)));
+            }
+            let taints = is_tainted || vertex.is_indeterminate;
+            for &edge in vertex.outputs.iter().filter(|_| taints || !settings.failover.is("lineage")) {
+                if graph.edges[edge].pattern == Pattern::Pointwise
+                    || crossed.insert((if taints { "tainted" } else { "down" }, edge.0))
+                {
+                    sweep.extend(graph.consumers(edge, task).map(|consumer| (consumer, taints)));
+                }
+            }
+            sweep.iter().for_each(|&(task, _)| swept[task] = true);
+            open.extend(sweep);
+            for &edge in &vertex.inputs {
+                if graph.edges[edge].pattern == Pattern::Pointwise || crossed.insert(("up", edge.0)) {
+                    open.extend(
+                        graph
+                            .producers(edge, task)
+                            .filter(|&producer| self.tasks[producer].was_absent)
+                            .map(|producer| (producer, false)),
+                    );
+                }
+            }
+        }
+        swept
+    }
+}
+
+impl Check for Work {
+    fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
+        let graph = &world.setup.graph;
+        match event.claim() {
+            Some(&Claim::TaskFinished { who, .. }) => {
+                (self.tasks[who.task].is_good, self.tasks[who.task].has_finished) = (true, true)
+            }
+            Some(&Claim::TaskLaunched { who, .. }) if std::mem::take(&mut self.tasks[who.task].is_good) => {
+                self.reruns.push(who)
+            }
+            Some(Claim::TaskFailed { who, .. } | Claim::TaskFenced { who } | Claim::TaskYielded { who }) => {
+                self.tasks[who.task].is_cause = true
+            }
+            Some(&Claim::OutputLost { who, cause }) => {
+                let record = &mut self.tasks[who.task];
+                record.is_good &= cause == Loss::Reset;
+                record.is_cause |= !matches!(cause, Loss::Reset | Loss::Released);
+                record.was_absent = true;
+            }
+            Some(Claim::WorkerLost { .. }) => self.has_lost_worker = true,
+            Some(&Claim::JobEnded { job, .. }) => {
+                for task in graph.jobs[job].vertices.iter().flat_map(|&vertex| graph.vertices[vertex].tasks()) {
+                    self.tasks[task].was_absent |= !self.tasks[task].has_finished;
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, world: &World) -> Verdict {
+        let failover = &world.setup.settings.failover;
+        if self.reruns.is_empty() {
+            return Verdict::Held;
+        }
+        if !["lineage", "region", "full"].iter().any(|name| failover.is(name)) {
+            return Verdict::Skipped(format!("only the failover strategy `{failover}` knows its restart sets"));
+        }
+        let swept = self.swept_along(world.setup);
+        match self.reruns.iter().find(|who| !swept[who.task]) {
+            Some(&who) => Verdict::Broken(format!(
+                "{} repeats a finished task whose output is sound and that no restart set holds",
+                world.name(who)
+            )),
+            None => Verdict::Held,
+        }
+    }
+}

@@ -1,0 +1,251 @@
+//! The workload that the `[[job]]` entries describe.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::Value;
+use wavetank_engine::cluster::{Cluster, Resources};
+use wavetank_engine::graph::{
+    Culprit, Durations, Edge, GraphError, Job, Location, Partitioner, Pool, Vertex, Workload,
+};
+use wavetank_engine::ids::{Id, IdVec, JobId, VertexId, WorkerId};
+use wavetank_engine::operator::{OperatorFactory, Tracers, merge_tracers};
+use wavetank_engine::{Datum, Part};
+use wavetank_sim::{HostId, stable_hash};
+
+use super::Names;
+use super::cluster::resources;
+use crate::error::{Problem, within};
+use crate::format::{DurationSpec, EdgeSpec, JobSpec, Scenario, VertexSpec};
+
+const MOST_SPLITS: u32 = 1_000_000;
+
+pub(super) fn build(scenario: &Scenario, names: &Names, cluster: &Cluster) -> Result<Workload, Problem> {
+    if scenario.jobs.is_empty() {
+        return Err(Problem::new("job", "a scenario needs at least one `[[job]]` with a `[[job.vertex]]`"));
+    }
+    let mut builder = Builder { scenario, names, cluster, pools: Vec::new(), pool_numbers: BTreeMap::new() };
+    builder.declare_pools()?;
+    let (mut jobs, mut vertices, mut edges) = (IdVec::<JobId, _>::default(), IdVec::default(), IdVec::default());
+    let specs: IdVec<VertexId, &VertexSpec> = scenario.jobs.iter().flat_map(|job| &job.vertices).collect();
+    for spec in &scenario.jobs {
+        let id = JobId::from_index(jobs.len());
+        jobs.push(builder.job(id, spec)?);
+        for (index, vertex) in spec.vertices.iter().enumerate() {
+            vertices.push(builder.vertex(id, vertex, &format!("job.{}.vertex.{index}", id.0))?);
+        }
+    }
+    for (id, spec) in jobs.ids().zip(&scenario.jobs) {
+        for (index, edge) in spec.edges.iter().enumerate() {
+            let at = |(key, message)| Problem::new(format!("job.{}.edge.{index}.{key}", id.0), message);
+            edges.push(builder.edge(id, edge, &vertices, &specs).map_err(at)?);
+        }
+    }
+    let graph = Workload::new(jobs, vertices, edges, builder.pools, scenario.engine.repartition);
+    let mut graph = graph.map_err(|error| locate(scenario, error))?;
+    check_releases(&graph)?;
+    add_tracers(&mut graph);
+    Ok(graph)
+}
+
+struct Builder<'a> {
+    scenario: &'a Scenario,
+    names: &'a Names,
+    cluster: &'a Cluster,
+    pools: Vec<Pool>,
+    pool_numbers: BTreeMap<&'a str, usize>,
+}
+
+impl<'a> Builder<'a> {
+    fn declare_pools(&mut self) -> Result<(), Problem> {
+        for (index, pool) in self.scenario.pools.iter().enumerate() {
+            within(format_args!("pool.{index}.weight"), pool.weight, 1, 1_000_000)?;
+            if self.pool_numbers.insert(&pool.name, index).is_some() {
+                return Err(Problem::new(
+                    format!("pool.{index}.name"),
+                    format!("two pools have the name `{}`", pool.name),
+                ));
+            }
+            self.pools.push(pool.clone());
+        }
+        Ok(())
+    }
+
+    /// As in Spark, a pool that was not declared is made with the default weight.
+    fn pool(&mut self, name: &'a str) -> usize {
+        *self.pool_numbers.entry(name).or_insert_with(|| {
+            let mut pool = Pool::default();
+            pool.name = name.into();
+            self.pools.push(pool);
+            self.pools.len() - 1
+        })
+    }
+
+    fn job(&mut self, id: JobId, spec: &'a JobSpec) -> Result<Job, Problem> {
+        let at = |key: &'static str| move |message| Problem::new(format!("job.{}.{key}", id.0), message);
+        if spec.vertices.is_empty() {
+            return Err(at("name")(format!("the job `{}` needs at least one `[[job.vertex]]`", spec.name)));
+        }
+        let mut job = Job::default();
+        (job.name, job.at, job.gap, job.priority) = (spec.name.clone(), spec.at, spec.gap, spec.priority);
+        job.after =
+            spec.after.iter().map(|name| self.names.job(name)).collect::<Result<_, _>>().map_err(at("after"))?;
+        job.releases = spec
+            .release
+            .iter()
+            .map(|name| self.names.vertex(name, Some(id)))
+            .collect::<Result<_, _>>()
+            .map_err(at("release"))?;
+        job.pool = self.pool(spec.pool.as_deref().unwrap_or("default"));
+        job.properties = Arc::new(spec.properties.clone());
+        Ok(job)
+    }
+
+    fn vertex(&self, job: JobId, spec: &VertexSpec, path: &str) -> Result<Vertex, Problem> {
+        let (registry, settings) = (&self.scenario.registry, &self.scenario.engine);
+        let at = |key: &'static str| move |message| Problem::new(format!("{path}.{key}"), message);
+        let mut vertex = Vertex::new(job, spec.name.clone(), spec.parallelism);
+        vertex.max_parallelism = spec.max_parallelism;
+
+        let source = |part| registry.build("source", |all| &all.sources, part);
+        vertex.source = spec.source.as_ref().map(source).transpose().map_err(at("source"))?;
+        vertex.splits =
+            spec.splits.map(|splits| within(format_args!("{path}.splits"), splits, 1, MOST_SPLITS)).transpose()?;
+        for (index, part) in spec.operators.iter().enumerate() {
+            let built = registry.build("operator", |all| &all.operators, part);
+            vertex.operators.push(built.map_err(|message| Problem::new(format!("{path}.operators.{index}"), message))?);
+        }
+        if !spec.operator_ids.is_empty() && spec.operator_ids.len() != spec.operators.len() {
+            return Err(at("operator_ids")(format!(
+                "there are {} operator ids for {} operators",
+                spec.operator_ids.len(),
+                spec.operators.len()
+            )));
+        }
+        let sink = |part: &Part| match part.is("files") && part.get("commit").is_none() {
+            true => registry.build("sink", |all| &all.sinks, &part.clone().with("commit", settings.commit.to_string())),
+            false => registry.build("sink", |all| &all.sinks, part),
+        };
+        vertex.sink = spec.sink.as_ref().map(sink).transpose().map_err(at("sink"))?;
+        vertex.config = Arc::new(spec.config.clone());
+
+        vertex.cost.duration = match &spec.duration {
+            DurationSpec::Drawn(distribution) => Durations::Drawn(distribution.clone()),
+            DurationSpec::Listed(list) => Durations::Listed(list.clone()),
+        };
+        vertex.cost.noise = within(format_args!("{path}.noise"), spec.noise, 0.0, 1.0)?;
+        vertex.cost.batches = within(format_args!("{path}.batches"), spec.batches, 1, 10_000)?;
+        (vertex.cost.per_record, vertex.cost.input_size, vertex.cost.output_size) =
+            (spec.per_record, spec.input_size.0, spec.output_size.0);
+
+        vertex.locations = self.locations(spec, path)?;
+        vertex.sharing_group =
+            spec.slot_sharing_group.clone().or_else(|| settings.share_slots.then(|| "default".into()));
+        let partner = spec.co_located_with.as_ref().map(|name| self.names.vertex(name, Some(job)));
+        vertex.co_located_with = partner.transpose().map_err(at("co_located_with"))?;
+        vertex.input_constraint = spec.input_constraint;
+        // Either of the two stands in for the other, as in Flink.
+        let (least, wish) = (spec.min_resources, spec.preferred_resources);
+        vertex.min_resources = resources(
+            least.cpu.or(wish.cpu),
+            least.memory.or(wish.memory),
+            Resources::NONE,
+            &format!("{path}.min_resources"),
+        )?;
+        vertex.preferred_resources =
+            resources(wish.cpu, wish.memory, vertex.min_resources, &format!("{path}.preferred_resources"))?;
+        Ok(vertex)
+    }
+
+    fn locations(&self, spec: &VertexSpec, path: &str) -> Result<Vec<Vec<Location>>, Problem> {
+        let (key, lists, count, location): (_, _, _, fn(u32) -> Location) =
+            match (&spec.preferred_hosts[..], &spec.preferred_workers[..]) {
+                (hosts, []) => {
+                    ("preferred_hosts", hosts, self.cluster.hosts.len(), |host| Location::Host(HostId(host)))
+                }
+                ([], workers) => ("preferred_workers", workers, self.cluster.ordinary_workers().count(), |worker| {
+                    Location::Worker(WorkerId(worker))
+                }),
+                _ => {
+                    return Err(Problem::new(
+                        format!("{path}.preferred_workers"),
+                        "a vertex takes `preferred_hosts` or `preferred_workers`, not both",
+                    ));
+                }
+            };
+        let check = |&number: &u32| within(format_args!("{path}.{key}"), number, 0, count as u32 - 1).map(location);
+        lists.iter().map(|list| list.as_slice().iter().map(check).collect()).collect()
+    }
+
+    fn edge(
+        &self,
+        job: JobId,
+        spec: &EdgeSpec,
+        vertices: &IdVec<VertexId, Vertex>,
+        specs: &IdVec<VertexId, &VertexSpec>,
+    ) -> Result<Edge, (&'static str, String)> {
+        let from = self.names.vertex(&spec.from, Some(job)).map_err(|message| ("from", message))?;
+        let to = self.names.vertex(&spec.to, Some(job)).map_err(|message| ("to", message))?;
+        if vertices[to].job != job {
+            return Err((
+                "to",
+                format!("`{}` is a vertex of another job; an edge belongs to the job that reads it", spec.to),
+            ));
+        }
+        let usual = match specs[from].operators.iter().any(|operator| operator.is("repartition")) {
+            _ if !spec.bounds.is_empty() => Partitioner::Range,
+            true => Partitioner::RoundRobin,
+            false => Partitioner::Key,
+        };
+        let mut edge = Edge::new(from, to, spec.pattern, spec.exchange, spec.partitioner.unwrap_or(usual));
+        let bound = |value: &Value| value.as_i64().map(Datum::from).or(value.as_str().map(Datum::from));
+        edge.bounds = spec
+            .bounds
+            .iter()
+            .map(bound)
+            .collect::<Option<_>>()
+            .ok_or(("bounds", "a bound is a whole number or a text".into()))?;
+        Ok(edge)
+    }
+}
+
+fn check_releases(graph: &Workload) -> Result<(), Problem> {
+    for (id, job) in graph.jobs.entries() {
+        if let Some(&vertex) = job.releases.iter().find(|&&vertex| !graph.is_persistent(vertex)) {
+            let message = format!("`{}` has no `blocking-persistent` output to release", graph.vertex_name(vertex));
+            return Err(Problem::new(format!("job.{}.release", id.0), message));
+        }
+    }
+    Ok(())
+}
+
+/// Gives a job without sources and operators records of its own, so that it too can return a wrong answer.
+fn add_tracers(graph: &mut Workload) {
+    let mut is_traced = graph.vertices.map(|_| false);
+    for position in 0..graph.order.len() {
+        let id = graph.order[position];
+        let vertex = &mut graph.vertices[id];
+        let reads_tracers =
+            vertex.source.is_none() && vertex.inputs.iter().all(|&edge| is_traced[graph.edges[edge].from]);
+        is_traced[id] = reads_tracers && vertex.operators.is_empty();
+        if vertex.source.is_none() && vertex.inputs.is_empty() {
+            vertex.source = Some(Arc::new(Tracers(stable_hash(&vertex.key))));
+        } else if is_traced[id] {
+            vertex.operators.push(OperatorFactory::new(merge_tracers()));
+        }
+    }
+}
+
+fn locate(scenario: &Scenario, GraphError { culprit, message }: GraphError) -> Problem {
+    let nth = |number: usize, list: &str, length: fn(&JobSpec) -> usize| {
+        let entries =
+            scenario.jobs.iter().enumerate().flat_map(|(job, spec)| (0..length(spec)).map(move |index| (job, index)));
+        entries.map(|(job, index)| format!("job.{job}.{list}.{index}")).nth(number).unwrap_or_default()
+    };
+    let (entry, key) = match culprit {
+        Culprit::Job(job, key) => (format!("job.{}", job.0), key),
+        Culprit::Vertex(vertex, key) => (nth(vertex.index(), "vertex", |job| job.vertices.len()), key),
+        Culprit::Edge(edge, key) => (nth(edge.index(), "edge", |job| job.edges.len()), key),
+    };
+    Problem::new(format!("{entry}.{key}"), message)
+}

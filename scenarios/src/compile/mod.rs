@@ -1,0 +1,87 @@
+//! From a scenario to what the engine runs. Names are resolved here, and all that is wrong is refused here.
+
+mod cluster;
+mod graph;
+mod names;
+mod settings;
+
+use std::collections::BTreeMap;
+
+pub(crate) use names::Names;
+use wavetank_engine::policy::{Failover, JobOrder, Placement, Policies, Speculation};
+use wavetank_engine::{Safeguards, Setup};
+use wavetank_sim::Config;
+
+use crate::check::Check;
+use crate::error::{Error, Problem};
+use crate::format::Scenario;
+use crate::registry::Maker;
+
+/// A scenario without its seed and its faults, ready to be run any number of times.
+pub struct Model {
+    /// What checks may see. Its settings do not say which safeguards are off.
+    pub setup: Setup,
+    pub config: Config,
+    pub(crate) safeguards: Safeguards,
+    pub(crate) max_events: u64,
+    pub(crate) names: Names,
+    pub(crate) checks: BTreeMap<&'static str, Maker<dyn Check>>,
+    placement: Maker<dyn Placement>,
+    job_order: Maker<dyn JobOrder>,
+    speculation: Maker<dyn Speculation>,
+    pub(crate) failover: Maker<dyn Failover>,
+    pub(crate) states_failover: bool,
+}
+
+impl Scenario {
+    /// Checks the scenario, and reads its source files.
+    pub fn model(&self) -> Result<Model, Error> {
+        Model::new(self).map_err(|problem| self.origin.locate(problem))
+    }
+}
+
+impl Model {
+    fn new(scenario: &Scenario) -> Result<Model, Problem> {
+        settings::validate(scenario)?;
+        let (registry, mut settings) = (&scenario.registry, scenario.engine.clone());
+        let safeguards = Safeguards::without(&std::mem::take(&mut settings.without));
+        let at = |key: &'static str| move |message| Problem::new(format!("engine.{key}"), message);
+        let cluster = cluster::build(&scenario.cluster, settings.local_execution)?;
+        let names = Names::new(scenario)?;
+        let graph = graph::build(scenario, &names, &cluster)?;
+        Ok(Model {
+            config: Config {
+                network: scenario.network.clone(),
+                disk: scenario.disk.clone(),
+                store: scenario.store.clone(),
+            },
+            safeguards,
+            max_events: scenario.max_events.unwrap_or(50_000_000 + 1000 * graph.task_count() as u64),
+            names,
+            checks: registry.shelves().checks.clone(),
+            placement: registry
+                .build("placement policy", |all| &all.placements, &settings.placement)
+                .map_err(at("placement"))?,
+            job_order: registry
+                .build("job order", |all| &all.job_orders, &settings.job_order)
+                .map_err(at("job_order"))?,
+            speculation: registry
+                .build("speculation policy", |all| &all.speculations, &settings.speculation)
+                .map_err(at("speculation"))?,
+            failover: registry
+                .build("failover strategy", |all| &all.failovers, &settings.failover)
+                .map_err(at("failover"))?,
+            states_failover: !settings.failover.is("lineage") || scenario.origin.states("engine", "failover"),
+            setup: Setup { graph, cluster, settings },
+        })
+    }
+
+    pub(crate) fn policies(&self) -> Policies {
+        Policies {
+            placement: (self.placement)(),
+            job_order: (self.job_order)(),
+            speculation: (self.speculation)(),
+            failover: (self.failover)(),
+        }
+    }
+}

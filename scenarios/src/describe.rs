@@ -1,0 +1,133 @@
+//! Times, failures and faults in plain words.
+
+use wavetank_engine::cluster::Resources;
+use wavetank_engine::graph::Workload;
+use wavetank_engine::history::{Abort, Failure, FetchFailure, FetchProblem};
+use wavetank_sim::{Size, Time, Traffic};
+
+use crate::event::Strike;
+use crate::format::{Fault, FaultKind, Scope};
+
+/// Rounded for reading.
+pub fn time(time: Time) -> String {
+    match time.as_secs_f64() {
+        seconds if seconds < 10_000.0 => format!("{seconds:.3} s"),
+        seconds => format!("{:.2} h", seconds / 3600.0),
+    }
+}
+
+/// `1 task`, `2 tasks`.
+pub fn count(count: impl TryInto<u64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(u64::MAX);
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn failure(failure: &Failure, graph: &Workload) -> String {
+    match failure {
+        Failure::UserError { message } => message.to_string(),
+        Failure::Injected => "an injected error".into(),
+        Failure::Disk { error } => error.to_string(),
+        Failure::Store { error } => error.to_string(),
+        Failure::Fetch(FetchFailure { producer, server, problem, .. }) => {
+            let (producer, place) =
+                (graph.task_name(*producer), server.map_or(String::new(), |worker| format!(" on worker {}", worker.0)));
+            match problem {
+                FetchProblem::Disconnected => format!("the channel from {producer}{place} broke"),
+                FetchProblem::Unregistered => format!("{producer} has no output"),
+                problem => format!("the output of {producer}{place} is {problem}"),
+            }
+        }
+        Failure::CommitDenied => "its commit was denied".into(),
+        Failure::WorkerLost => "its worker was lost".into(),
+        _ => "it was killed".into(),
+    }
+}
+
+pub fn abort(reason: &Abort, graph: &Workload) -> String {
+    let name = |task: &_| graph.task_name(*task);
+    match reason {
+        Abort::TaskFailures { task, failures, last } => {
+            format!("{} failed {}; the last cause: {}", name(task), count(*failures, "time"), failure(last, graph))
+        }
+        Abort::StageAttempts { vertex, sets } => {
+            format!("{} of {} in a row failed to fetch", count(*sets, "task set"), graph.vertex_name(*vertex))
+        }
+        Abort::Restarts { task, last } => format!(
+            "{} failed, and the restart strategy allows no more restarts; the cause: {}",
+            name(task),
+            failure(last, graph)
+        ),
+        Abort::CannotFit { task, needs, resources, has } => {
+            let size = if *resources == Resources::NONE {
+                String::new()
+            } else {
+                format!(" with up to {}", self::resources(*resources))
+            };
+            format!(
+                "the region of {} needs {}{size}, and the cluster has {}",
+                name(task),
+                count(*needs, "slot"),
+                count(*has, "slot")
+            )
+        }
+        Abort::ExcludedEverywhere { task } => format!("{} is excluded from every worker", name(task)),
+        Abort::IrreversibleOutput { task } => format!(
+            "the records of {} are out and cannot be rolled back, but its input is indeterminate and would change",
+            name(task)
+        ),
+        Abort::CommitterLost { task } => format!("the attempt that held the direct commit of {} was lost", name(task)),
+        Abort::JobCommit { message } => format!("the job commit failed: {message}"),
+        other => format!("{other:?}"),
+    }
+}
+
+pub fn resources(Resources { millicores, memory }: Resources) -> String {
+    let cores = (millicores > 0).then(|| format!("{} cpu", millicores as f64 / 1000.0));
+    cores
+        .into_iter()
+        .chain((memory > 0).then(|| format!("{} of memory", Size(memory))))
+        .collect::<Vec<_>>()
+        .join(" and ")
+}
+
+/// What a fault did when it fired.
+pub fn strike(Strike { kind, victim, .. }: &Strike, fault: &Fault, graph: &Workload) -> String {
+    let worker = match (victim.worker, fault.scope) {
+        (Some(worker), Some(Scope::Host)) => format!("the host of worker {}", worker.0),
+        (Some(worker), _) => format!("worker {}", worker.0),
+        (None, _) => "every worker".into(),
+    };
+    let task = victim.task.map(|task| graph.task_name(task));
+    let files = task
+        .as_ref()
+        .map_or(format!("the outputs on {worker} are"), |task| format!("the output of {task} on {worker} is"));
+    let traffic = match (fault.traffic.unwrap_or_default(), kind) {
+        (Traffic::Store, FaultKind::Drop) => format!("the store's replies to {worker}"),
+        (Traffic::Store, _) => format!("the store operations of {worker}"),
+        _ => format!("messages of {worker}"),
+    };
+    let what = match kind {
+        FaultKind::Crash => format!("{worker} crashes"),
+        FaultKind::Pause => format!("{worker} pauses"),
+        FaultKind::Slow => format!("{worker} slows down"),
+        FaultKind::Decommission => format!("{worker} is decommissioned"),
+        FaultKind::TaskError => format!("{} hits an error on {worker}", task.unwrap_or_default()),
+        FaultKind::PartialWrite => {
+            format!("the shuffle write of {} on {worker} stops part-way", task.unwrap_or_default())
+        }
+        FaultKind::DiskFull => format!("the disk of {worker} is full"),
+        FaultKind::Corrupt => format!("{files} corrupted"),
+        FaultKind::LoseOutput => format!("{files} deleted"),
+        FaultKind::EpochBump => format!("the driver wrongly declares the outputs of {worker} lost"),
+        FaultKind::Partition => format!("{worker} is cut off"),
+        FaultKind::Drop => format!("{traffic} get lost"),
+        FaultKind::Duplicate => format!("{traffic} are doubled"),
+        FaultKind::Delay => format!("{traffic} are delayed"),
+        FaultKind::Cancel => format!("job {} is cancelled", victim.job.map_or("", |job| &graph.jobs[job].name)),
+    };
+    match (fault.lasts, fault.restart_after) {
+        (Some(span), _) => format!("{what} for {span}"),
+        (_, Some(span)) => format!("{what}, and restarts after {span}"),
+        _ => what,
+    }
+}

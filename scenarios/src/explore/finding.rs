@@ -1,0 +1,75 @@
+//! A failure that a seed has shown, and the file that keeps it.
+
+use std::path::Path;
+use std::sync::atomic::AtomicBool;
+
+use crate::error::Error;
+use crate::file::write_whole;
+use crate::format::Scenario;
+use crate::run::{Run, Violation};
+use crate::shrink::shrink;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    pub seed: u64,
+    /// The name of the check that broke, or `inconclusive`, or `determinism`.
+    pub check: &'static str,
+    pub message: String,
+    /// It fails by itself.
+    pub scenario: Scenario,
+}
+
+impl Finding {
+    pub(crate) const INCONCLUSIVE: &str = "inconclusive";
+    pub(crate) const DETERMINISM: &str = "determinism";
+
+    pub(crate) fn new(Violation { check, message }: Violation, scenario: Scenario) -> Finding {
+        Finding { seed: scenario.seed, check, message, scenario }
+    }
+
+    /// What keeps a run from passing.
+    pub(crate) fn cause(run: &Run) -> Option<Violation> {
+        let inconclusive = || Violation {
+            check: Finding::INCONCLUSIVE,
+            message: "the run spent its event budget, `max_events`".into(),
+        };
+        run.violations.first().cloned().or_else(|| run.is_inconclusive.then(inconclusive))
+    }
+
+    /// Those two say nothing that a smaller scenario could be held to.
+    pub(crate) fn shrunk(self, stop: &AtomicBool) -> Finding {
+        if [Finding::INCONCLUSIVE, Finding::DETERMINISM].contains(&self.check) { self } else { shrink(self, stop) }
+    }
+
+    /// The scenario as a file at `path`. It opens with the violation and the command that replays it.
+    pub fn to_toml(&self, path: &Path) -> String {
+        let comment = |text: &str| format!("# {}\n", text.replace(char::is_control, " "));
+        let violation: String = textwrap::wrap(&format!("{}: {}", self.check, self.message), 118)
+            .iter()
+            .map(|line| comment(line))
+            .collect();
+        format!(
+            "{violation}{}{}",
+            comment(&format!("Replay: {}", self.replay_command(path))),
+            self.scenario.to_toml_in(path.parent().unwrap_or(Path::new("")))
+        )
+    }
+
+    pub fn replay_command(&self, path: &Path) -> String {
+        let file = shlex::try_quote(&path.to_string_lossy()).map(String::from).unwrap_or_default();
+        match self.check {
+            Finding::DETERMINISM => format!(
+                "wavetank explore {file} --check-determinism --set explore.max_faults=0 --seeds {}..{}",
+                self.seed,
+                self.seed + 1
+            ),
+            _ => format!("wavetank run {file}"),
+        }
+    }
+
+    /// Makes the folder if need be.
+    pub fn save(&self, path: &Path) -> Result<(), Error> {
+        write_whole(path, |file| file.write_all(self.to_toml(path).as_bytes()))
+    }
+}

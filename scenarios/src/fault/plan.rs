@@ -1,0 +1,130 @@
+//! Checks the `[[fault]]` entries, and resolves their names.
+
+use std::ops::Range;
+
+use wavetank_engine::history::{Claim, ClaimKind};
+use wavetank_engine::ids::WorkerId;
+
+use crate::compile::Model;
+use crate::error::{Problem, unknown, within};
+use crate::event::{Event, EventKind, Subject};
+use crate::format::{Fault, Trigger};
+
+const MOST_MATCHES: u32 = 1_000_000_000;
+
+pub(crate) struct Planned<'a> {
+    pub fault: &'a Fault,
+    /// Without one it fires at a time.
+    pub filter: Option<Filter<'a>>,
+    /// As far as the fault names it.
+    pub victim: Subject,
+}
+
+pub(crate) struct Filter<'a> {
+    pub kind: EventKind,
+    about: Subject,
+    probe: Option<&'a str>,
+    /// The matches on which the fault fires, counted from 1.
+    pub firing: Range<u32>,
+}
+
+impl Filter<'_> {
+    pub fn matches(&self, event: &Event, subject: &Subject) -> bool {
+        fn agrees<T: PartialEq>(wanted: Option<T>, found: Option<T>) -> bool {
+            wanted.is_none() || wanted == found
+        }
+        let probe = if let Some(Claim::Probe { probe }) = event.claim() { Some(&*probe.0) } else { None };
+        agrees(self.about.task, subject.task)
+            && agrees(self.about.vertex, subject.vertex)
+            && agrees(self.about.job, subject.job)
+            && agrees(self.about.worker, subject.worker)
+            && agrees(self.probe, probe)
+    }
+}
+
+pub(crate) fn plan<'a>(faults: &'a [Fault], model: &Model) -> Result<Vec<Planned<'a>>, Problem> {
+    let inside = |index, Problem { path, message }| Problem::new(format!("fault.{index}.{path}"), message);
+    faults
+        .iter()
+        .enumerate()
+        .map(|(index, fault)| plan_one(fault, model).map_err(|problem| inside(index, problem)))
+        .collect()
+}
+
+fn plan_one<'a>(fault: &'a Fault, model: &Model) -> Result<Planned<'a>, Problem> {
+    let kind = fault.kind;
+    if let Some(key) = fault.keys().find(|key| !kind.keys().contains(key)) {
+        return Err(Problem::new(
+            key,
+            format!("a `{kind}` fault has no `{key}`; it takes `{}`", kind.keys().join("`, `")),
+        ));
+    }
+    if fault.lasts.is_some() && fault.restart_after.is_some() {
+        return Err(Problem::new("for", "`for` and `restart_after` say the same; give one of them"));
+    }
+    within("factor", fault.factor.unwrap_or(1.0), 1.0, 1e6)?;
+    within("probability", fault.probability.unwrap_or(1.0), 0.0, 1.0)?;
+    let filter = match (fault.at, &fault.on) {
+        (None, Some(trigger)) => Some(filter(fault, trigger, model)?),
+        (Some(_), None) if fault.nth.or(fault.times).is_none() => None,
+        (Some(_), None) => {
+            return Err(Problem::new("at", "`nth` and `times` count the matches of `on`, so they cannot go with `at`"));
+        }
+        (Some(_), Some(_)) => return Err(Problem::new("on", "a fault fires `at` a time or `on` an event, not both")),
+        (None, None) => {
+            return Err(Problem::new(
+                "kind",
+                "a fault needs a time, as in `at = \"1s\"`, or an event, as in `on = { event = \"task-started\" }`",
+            ));
+        }
+    };
+    Ok(Planned { fault, filter, victim: subject(model, "", fault.worker, &fault.task, &None, &fault.job)? })
+}
+
+fn filter<'a>(fault: &Fault, trigger: &'a Trigger, model: &Model) -> Result<Filter<'a>, Problem> {
+    let kind = EventKind::all().find(|kind| kind.name() == trigger.event);
+    let kind = kind.ok_or_else(|| {
+        Problem::new("on.event", unknown("event", &trigger.event, EventKind::all().map(EventKind::name)))
+    })?;
+    if trigger.probe.is_some() && kind != EventKind::Claim(ClaimKind::Probe) {
+        return Err(Problem::new("on.probe", "`probe` goes with `event = \"probe\"`"));
+    }
+    let first = match (fault.nth, trigger.nth) {
+        (Some(_), Some(_)) => return Err(Problem::new("nth", "`nth` stands both in `on` and beside it")),
+        (None, Some(nth)) => within("on.nth", nth, 1, MOST_MATCHES)?,
+        (nth, None) => within("nth", nth.unwrap_or(1), 1, MOST_MATCHES)?,
+    };
+    Ok(Filter {
+        kind,
+        about: subject(model, "on.", trigger.worker, &trigger.task, &trigger.vertex, &trigger.job)?,
+        probe: trigger.probe.as_deref(),
+        firing: first..first + within("times", fault.times.unwrap_or(1), 1, MOST_MATCHES)?,
+    })
+}
+
+fn subject(
+    model: &Model,
+    prefix: &str,
+    worker: Option<u32>,
+    task: &Option<String>,
+    vertex: &Option<String>,
+    job: &Option<String>,
+) -> Result<Subject, Problem> {
+    let at = |key: &'static str| move |message| Problem::new(format!("{prefix}{key}"), message);
+    let workers = model.setup.cluster.workers.len() as u32;
+    if let Some(worker) = worker.filter(|&worker| worker >= workers) {
+        return Err(at("worker")(format!("there is no worker {worker}: the workers are 0 to {}", workers - 1)));
+    }
+    let job = job.as_ref().map(|name| model.names.job(name)).transpose().map_err(at("job"))?;
+    Ok(Subject {
+        job,
+        vertex: vertex.as_ref().map(|name| model.names.vertex(name, job)).transpose().map_err(at("vertex"))?,
+        task: task
+            .as_ref()
+            .map(|name| model.names.task(name, job, &model.setup.graph))
+            .transpose()
+            .map_err(at("task"))?,
+        attempt: None,
+        worker: worker.map(WorkerId),
+    })
+}

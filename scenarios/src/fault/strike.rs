@@ -1,0 +1,204 @@
+//! What each kind of fault does, and to whom.
+
+use std::collections::BTreeSet;
+
+use wavetank_engine::history::Who;
+use wavetank_engine::ids::WorkerId;
+use wavetank_engine::{Engine, ShuffleFile, Signal};
+use wavetank_sim::{Condition, Hosts, Mishap, NodeId, Stream, Time};
+
+use super::effect::Effect;
+use super::{Action, Injector, Planned};
+use crate::event::{Strike, Subject};
+use crate::format::{Direction, Fault, FaultKind, Peers, Scope};
+use crate::past::{Past, Stage};
+
+const USUAL_NOTICE: Time = Time::from_secs(30);
+const USUAL_SLOWDOWN: f64 = 10.0;
+const USUAL_DELAY: Time = Time::from_secs(1);
+/// Dropping every message would be a partition.
+const USUAL_DROP_PROBABILITY: f64 = 0.5;
+
+impl Injector<'_> {
+    /// `None` if there was nothing to strike.
+    pub(super) fn strike(
+        &mut self,
+        index: usize,
+        trigger: Subject,
+        engine: &mut Engine,
+        past: &Past,
+    ) -> Option<Strike> {
+        let Planned { fault, victim: named, .. } = self.plan[index];
+        let aim = if named == Subject::default() { trigger } else { named };
+        let mut strike = Strike { fault: index, kind: fault.kind, victim: Subject::default() };
+        match fault.kind {
+            FaultKind::Cancel => {
+                let mut unfinished = past.jobs.entries().filter(|(_, job)| job.ended.is_none()).map(|(id, _)| id);
+                let job = unfinished.find(|&job| aim.job.is_none_or(|wanted| wanted == job))?;
+                engine.signal(Signal::Cancel(job));
+                strike.victim.job = Some(job);
+            }
+            FaultKind::TaskError | FaultKind::PartialWrite => {
+                // A trigger's attempt that has ended stands for its worker.
+                let aim = if named == Subject::default() { Subject { task: None, ..aim } } else { aim };
+                let Who { task, attempt, worker, .. } = strike_attempt(fault.kind, aim, engine, past)?;
+                strike.victim =
+                    Subject { task: Some(task), attempt: Some(attempt), worker: Some(worker), ..strike.victim };
+            }
+            FaultKind::Corrupt | FaultKind::LoseOutput => {
+                // A task that writes no files stands for its worker.
+                let task = aim.task.filter(|&task| self.setup.graph.writes_files(self.setup.graph.vertex(task)));
+                strike.victim = strike_files(fault.kind, Subject { task, ..aim }, engine, past)?;
+            }
+            FaultKind::Drop | FaultKind::Duplicate | FaultKind::Delay => {
+                strike.victim.worker = aim.worker;
+                self.impose(strike, vec![self.unreliable(fault, aim.worker)], engine);
+            }
+            _ => {
+                strike.victim.worker = Some(aim.worker.or_else(|| self.draw_worker(fault, engine))?);
+                self.strike_worker(strike, engine, past).then_some(())?;
+            }
+        }
+        Some(strike)
+    }
+
+    fn strike_worker(&mut self, strike: Strike, engine: &mut Engine, past: &Past) -> bool {
+        let (fault, worker) = (self.plan[strike.fault].fault, strike.victim.worker.expect("it has been chosen"));
+        let (host, nodes) = (self.setup.cluster.workers[worker].host, self.processes(strike, engine));
+        match fault.kind {
+            FaultKind::DiskFull => self.begin(strike, vec![Effect::DiskFull(host)], engine),
+            FaultKind::Partition => self.impose(strike, self.partition(fault, worker), engine),
+            FaultKind::EpochBump if past.workers[worker].member.is_some() => {
+                engine.signal(Signal::DisownOutputs(worker))
+            }
+            FaultKind::Crash if !nodes.is_empty() => self.take_down(strike, engine),
+            FaultKind::Pause if !nodes.is_empty() => {
+                self.begin(strike, nodes.into_iter().map(Effect::Paused).collect(), engine)
+            }
+            FaultKind::Slow if !nodes.is_empty() => {
+                let slow = |node| Effect::Slow(node, fault.factor.unwrap_or(USUAL_SLOWDOWN));
+                self.begin(strike, nodes.into_iter().map(slow).collect(), engine);
+            }
+            FaultKind::Decommission if !nodes.is_empty() => {
+                let workers = nodes.into_iter().filter(|&node| node < self.setup.cluster.driver());
+                workers.for_each(|node| engine.signal(Signal::Decommission(WorkerId(node.0))));
+                self.schedule(engine.sim.now() + fault.notice.unwrap_or(USUAL_NOTICE), Action::ShutDown(strike));
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    pub(super) fn take_down(&mut self, strike: Strike, engine: &mut Engine) {
+        let (fault, nodes) = (self.plan[strike.fault].fault, self.processes(strike, engine));
+        for &node in &nodes {
+            // A host that loses power tells nobody.
+            match (fault.kind, fault.scope) {
+                (FaultKind::Crash, Some(Scope::Host)) => engine.sim.crash_silently(node),
+                _ => engine.sim.crash(node),
+            };
+        }
+        self.begin(strike, nodes.into_iter().map(Effect::Down).collect(), engine);
+    }
+
+    /// The processes in the fault's scope that are up.
+    fn processes(&self, strike: Strike, engine: &Engine) -> Vec<NodeId> {
+        let (cluster, worker) = (&self.setup.cluster, strike.victim.worker.expect("it has been chosen"));
+        let host = cluster.workers[worker].host;
+        let mut nodes = vec![worker.node()];
+        if let (Some(Scope::Host), Some(on_host)) =
+            (self.plan[strike.fault].fault.scope, cluster.hosts.get(host.index()))
+        {
+            nodes = on_host.workers.iter().map(|worker| worker.node()).collect();
+            nodes.extend(self.setup.settings.shuffle_service.then(|| cluster.shuffle_service(host)));
+        }
+        nodes.retain(|&node| engine.sim.is_up(node));
+        nodes
+    }
+
+    fn draw_worker(&self, fault: &Fault, engine: &Engine) -> Option<WorkerId> {
+        let workers = self.setup.cluster.ordinary_workers().map(|(worker, _)| worker);
+        let up: Vec<WorkerId> = workers.filter(|worker| engine.sim.is_up(worker.node())).collect();
+        up.get(Stream::new(self.seed, "victim", (fault.kind, fault.at)).below(up.len() as u64) as usize).copied()
+    }
+
+    fn partition(&self, fault: &Fault, worker: WorkerId) -> Vec<Condition> {
+        let (host, driver) = (self.setup.cluster.workers[worker].host, self.setup.cluster.driver_host());
+        let (victim, peers) = (
+            Hosts::Only(vec![host]),
+            match fault.peers.unwrap_or(Peers::All) {
+                Peers::All => Hosts::AllBut(vec![host]),
+                Peers::Driver => Hosts::Only(vec![driver]),
+                Peers::Workers => Hosts::AllBut(vec![host, driver]),
+            },
+        );
+        let outgoing = Condition::Partition { from: victim.clone(), to: peers.clone() };
+        let incoming = Condition::Partition { from: peers, to: victim };
+        match fault.direction.unwrap_or(Direction::Both) {
+            Direction::Both => vec![outgoing, incoming],
+            Direction::In => vec![incoming],
+            Direction::Out => vec![outgoing],
+        }
+    }
+
+    fn unreliable(&self, fault: &Fault, worker: Option<WorkerId>) -> Condition {
+        let (mishap, usual) = match fault.kind {
+            FaultKind::Drop => (Mishap::Drop, USUAL_DROP_PROBABILITY),
+            FaultKind::Duplicate => (Mishap::Duplicate, 1.0),
+            _ => (Mishap::Delay(fault.by.unwrap_or(USUAL_DELAY)), 1.0),
+        };
+        let hosts = worker
+            .map_or(Hosts::AllBut(Vec::new()), |worker| Hosts::Only(vec![self.setup.cluster.workers[worker].host]));
+        Condition::Unreliable {
+            hosts,
+            traffic: fault.traffic.unwrap_or_default(),
+            mishap,
+            probability: fault.probability.unwrap_or(usual),
+        }
+    }
+
+    fn impose(&mut self, strike: Strike, conditions: Vec<Condition>, engine: &mut Engine) {
+        let effects = conditions
+            .into_iter()
+            .map(|condition| Effect::Network(engine.sim.impose(condition, (strike.kind, strike.victim.worker))));
+        self.begin(strike, effects.collect(), engine);
+    }
+
+    fn begin(&mut self, strike: Strike, effects: Vec<Effect>, engine: &mut Engine) {
+        effects.iter().for_each(|&effect| self.effects.add(effect, &mut engine.sim));
+        let fault = self.plan[strike.fault].fault;
+        if let Some(span) = fault.lasts.or(fault.restart_after) {
+            self.schedule(engine.sim.now() + span, Action::Lift(strike, effects));
+        }
+    }
+}
+
+fn strike_attempt(kind: FaultKind, aim: Subject, engine: &mut Engine, past: &Past) -> Option<Who> {
+    let workers = aim.worker.map_or(&*past.workers, |worker| std::slice::from_ref(&past.workers[worker]));
+    let running = workers.iter().flat_map(|worker| &worker.attempts).map(|&attempt| past.attempt(attempt));
+    let mut aimed_at = running.filter(|attempt| {
+        aim.task.is_none_or(|task| task == attempt.who.task) && aim.attempt.is_none_or(|id| id == attempt.who.attempt)
+    });
+    match kind {
+        FaultKind::TaskError => {
+            let who = aimed_at.find(|attempt| attempt.stage == Stage::Running)?.who;
+            engine.signal(Signal::FailAttempt(who.worker, who.attempt));
+            Some(who)
+        }
+        _ => aimed_at
+            .find(|attempt| attempt.writing.is_some_and(|file| engine.sim.fail_write(attempt.who.worker.node(), &file)))
+            .map(|attempt| attempt.who),
+    }
+}
+
+/// Strikes the task's output, or else all outputs of a worker.
+fn strike_files(kind: FaultKind, aim: Subject, engine: &mut Engine, past: &Past) -> Option<Subject> {
+    let mut files = past.files(aim.task).peekable();
+    let worker = aim.worker.filter(|_| aim.task.is_none()).unwrap_or(files.peek()?.worker);
+    let strike = |file: &ShuffleFile| match kind {
+        FaultKind::Corrupt => engine.sim.corrupt_file(worker.node(), file),
+        _ => engine.sim.remove_file(worker.node(), file),
+    };
+    let struck = files.filter(|file| file.worker == worker).collect::<BTreeSet<_>>().into_iter().filter(strike).count();
+    (struck > 0).then_some(Subject { worker: Some(worker), task: aim.task, ..Subject::default() })
+}

@@ -1,0 +1,193 @@
+//! The `[[fault]]` entries.
+
+use serde::{Deserialize, Serialize};
+use wavetank_sim::{Time, Traffic};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum FaultKind {
+    Crash,
+    Pause,
+    Slow,
+    Decommission,
+    TaskError,
+    PartialWrite,
+    DiskFull,
+    Corrupt,
+    LoseOutput,
+    /// The driver wrongly declares a live worker's outputs lost.
+    EpochBump,
+    Partition,
+    Drop,
+    Duplicate,
+    Delay,
+    Cancel,
+}
+
+impl FaultKind {
+    /// The keys that a fault of this kind takes, besides those that say when it fires.
+    pub fn keys(self) -> &'static [&'static str] {
+        use FaultKind::*;
+        match self {
+            Crash => &["worker", "scope", "restart_after", "for"],
+            Pause => &["worker", "scope", "for"],
+            Slow => &["worker", "scope", "for", "factor"],
+            Decommission => &["worker", "scope", "notice", "restart_after"],
+            TaskError | PartialWrite | Corrupt | LoseOutput => &["worker", "task"],
+            DiskFull => &["worker", "for"],
+            EpochBump => &["worker"],
+            Partition => &["worker", "peers", "direction", "for"],
+            Drop => &["worker", "probability", "traffic", "for"],
+            Duplicate => &["worker", "probability", "for"],
+            Delay => &["worker", "probability", "traffic", "by", "for"],
+            Cancel => &["job"],
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Fault {
+    pub kind: FaultKind,
+
+    pub at: Option<Time>,
+    pub on: Option<Trigger>,
+    /// Which match of the trigger is the first to fire, from 1.
+    pub nth: Option<u32>,
+    /// On how many matches in a row it fires.
+    pub times: Option<u32>,
+    pub after: Option<Time>,
+
+    /// Without them, the victim is the trigger's.
+    pub worker: Option<u32>,
+    pub task: Option<String>,
+    pub job: Option<String>,
+    pub scope: Option<Scope>,
+
+    /// Without it, the fault lasts until the jobs have ended.
+    #[serde(rename = "for")]
+    pub lasts: Option<Time>,
+    pub restart_after: Option<Time>,
+    pub notice: Option<Time>,
+    pub factor: Option<f64>,
+    pub peers: Option<Peers>,
+    pub direction: Option<Direction>,
+    pub probability: Option<f64>,
+    pub traffic: Option<Traffic>,
+    pub by: Option<Time>,
+}
+
+impl Fault {
+    /// A fault that still needs `at` or `on`.
+    pub fn new(kind: FaultKind) -> Fault {
+        let (at, on, nth, times, after, worker, task, job, scope) = Default::default();
+        let (lasts, restart_after, notice, factor, peers, direction, probability, traffic, by) = Default::default();
+        Fault {
+            kind,
+            at,
+            on,
+            nth,
+            times,
+            after,
+            worker,
+            task,
+            job,
+            scope,
+            lasts,
+            restart_after,
+            notice,
+            factor,
+            peers,
+            direction,
+            probability,
+            traffic,
+            by,
+        }
+    }
+
+    /// The keys that are set, of those that [`FaultKind::keys`] may list.
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &'static str> {
+        let keys = [
+            ("worker", self.worker.is_some()),
+            ("task", self.task.is_some()),
+            ("job", self.job.is_some()),
+            ("scope", self.scope.is_some()),
+            ("for", self.lasts.is_some()),
+            ("restart_after", self.restart_after.is_some()),
+            ("notice", self.notice.is_some()),
+            ("factor", self.factor.is_some()),
+            ("peers", self.peers.is_some()),
+            ("direction", self.direction.is_some()),
+            ("probability", self.probability.is_some()),
+            ("traffic", self.traffic.is_some()),
+            ("by", self.by.is_some()),
+        ];
+        keys.into_iter().filter_map(|(key, is_set)| is_set.then_some(key))
+    }
+}
+
+/// A filter on history events. An event must match every key that is set.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Trigger {
+    pub event: String,
+    pub task: Option<String>,
+    pub vertex: Option<String>,
+    pub job: Option<String>,
+    pub worker: Option<u32>,
+    /// For the event `probe`.
+    pub probe: Option<String>,
+    pub nth: Option<u32>,
+}
+
+impl Trigger {
+    pub fn new(event: impl Into<String>) -> Trigger {
+        Trigger { event: event.into(), ..Trigger::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Scope {
+    Worker,
+    /// Every worker on the victim's host, and its shuffle service.
+    Host,
+}
+
+/// Whom a partition cuts the victim's host off from. Without it, everyone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Peers {
+    All,
+    Driver,
+    Workers,
+}
+
+/// Which of the victim's traffic a partition stops.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Direction {
+    Both,
+    In,
+    Out,
+}

@@ -1,0 +1,225 @@
+//! The `[[job]]` entries, with their vertices and edges.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::{Deserialize, Serialize, de};
+use wavetank_engine::Part;
+use wavetank_engine::graph::{Exchange, InputConstraint, Partitioner, Pattern};
+use wavetank_sim::{Distribution, Size, Time};
+
+use super::ResourceSpec;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct JobSpec {
+    pub name: String,
+    pub at: Time,
+    pub after: Vec<String>,
+    pub gap: Time,
+    pub priority: i32,
+    pub pool: Option<String>,
+    pub properties: BTreeMap<String, String>,
+    /// Vertices whose persistent outputs are released when this job ends.
+    pub release: Vec<String>,
+    #[serde(rename = "vertex")]
+    pub vertices: Vec<VertexSpec>,
+    #[serde(rename = "edge")]
+    pub edges: Vec<EdgeSpec>,
+}
+
+impl Default for JobSpec {
+    fn default() -> JobSpec {
+        let (at, after, gap, priority, pool, properties, release, vertices, edges) = Default::default();
+        JobSpec { name: "job".into(), at, after, gap, priority, pool, properties, release, vertices, edges }
+    }
+}
+
+impl JobSpec {
+    pub fn new(name: impl Into<String>) -> JobSpec {
+        JobSpec { name: name.into(), ..JobSpec::default() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct VertexSpec {
+    pub name: String,
+    pub parallelism: u32,
+    pub max_parallelism: Option<u32>,
+
+    pub source: Option<Part>,
+    pub splits: Option<u32>,
+    pub operators: Vec<Part>,
+    pub sink: Option<Part>,
+    pub config: BTreeMap<String, String>,
+
+    pub duration: DurationSpec,
+    pub noise: f64,
+    pub per_record: Time,
+    pub input_size: Size,
+    pub output_size: Size,
+    pub batches: u32,
+
+    /// For each task, or each split, where its input lies. The list is repeated if it is too short.
+    pub preferred_hosts: Vec<OneOrMany>,
+    pub preferred_workers: Vec<OneOrMany>,
+    pub slot_sharing_group: Option<String>,
+    pub co_located_with: Option<String>,
+    pub input_constraint: InputConstraint,
+    pub min_resources: ResourceSpec,
+    pub preferred_resources: ResourceSpec,
+
+    /// Like the name, these ids may stand for the vertex wherever one is named.
+    pub id: Option<String>,
+    pub alternative_ids: Vec<String>,
+    /// One for each operator.
+    pub operator_ids: Vec<String>,
+    pub operator_name: Option<String>,
+    pub operator_description: Option<String>,
+    pub description: Option<String>,
+    pub optimizer_properties: BTreeMap<String, String>,
+}
+
+impl Default for VertexSpec {
+    fn default() -> VertexSpec {
+        let cost = wavetank_engine::graph::Cost::default();
+        VertexSpec {
+            name: "vertex".into(),
+            parallelism: 1,
+            max_parallelism: None,
+            source: None,
+            splits: None,
+            operators: Vec::new(),
+            sink: None,
+            config: BTreeMap::new(),
+            duration: Time::from_millis(100).into(),
+            noise: cost.noise,
+            per_record: cost.per_record,
+            input_size: Size(cost.input_size),
+            output_size: Size(cost.output_size),
+            batches: cost.batches,
+            preferred_hosts: Vec::new(),
+            preferred_workers: Vec::new(),
+            slot_sharing_group: None,
+            co_located_with: None,
+            input_constraint: InputConstraint::Any,
+            min_resources: ResourceSpec::default(),
+            preferred_resources: ResourceSpec::default(),
+            id: None,
+            alternative_ids: Vec::new(),
+            operator_ids: Vec::new(),
+            operator_name: None,
+            operator_description: None,
+            description: None,
+            optimizer_properties: BTreeMap::new(),
+        }
+    }
+}
+
+impl VertexSpec {
+    pub fn new(name: impl Into<String>, parallelism: u32) -> VertexSpec {
+        VertexSpec { name: name.into(), parallelism, ..VertexSpec::default() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct EdgeSpec {
+    pub from: String,
+    pub to: String,
+    #[serde(default = "all_to_all")]
+    pub pattern: Pattern,
+    #[serde(default = "blocking")]
+    pub exchange: Exchange,
+    /// Without it by key, or round-robin after the operator `repartition`.
+    pub partitioner: Option<Partitioner>,
+    /// For the partitioner `range`: the lowest key of each consumer but the first.
+    #[serde(default)]
+    pub bounds: Vec<serde_json::Value>,
+}
+
+fn all_to_all() -> Pattern {
+    Pattern::AllToAll
+}
+
+fn blocking() -> Exchange {
+    Exchange::Blocking
+}
+
+impl EdgeSpec {
+    pub fn new(from: impl Into<String>, to: impl Into<String>) -> EdgeSpec {
+        EdgeSpec {
+            from: from.into(),
+            to: to.into(),
+            pattern: all_to_all(),
+            exchange: blocking(),
+            partitioner: None,
+            bounds: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected a number from 0, or a list of such numbers")]
+pub enum OneOrMany {
+    One(u32),
+    Many(Vec<u32>),
+}
+
+impl OneOrMany {
+    pub fn as_slice(&self) -> &[u32] {
+        match self {
+            OneOrMany::One(one) => std::slice::from_ref(one),
+            OneOrMany::Many(many) => many,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum DurationSpec {
+    Drawn(Distribution),
+    /// One for each task.
+    Listed(Vec<Time>),
+}
+
+impl From<Time> for DurationSpec {
+    fn from(time: Time) -> DurationSpec {
+        DurationSpec::Drawn(Distribution::constant(time))
+    }
+}
+
+// An untagged enum would hide why a time was refused.
+impl<'de> Deserialize<'de> for DurationSpec {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<DurationSpec, D::Error> {
+        deserializer.deserialize_any(DrawnOrListed)
+    }
+}
+
+struct DrawnOrListed;
+
+impl<'de> de::Visitor<'de> for DrawnOrListed {
+    type Value = DurationSpec;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a time such as \"5ms\", a range such as \"1ms..5ms\", a list of times, or a table that names a distribution")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<DurationSpec, E> {
+        text.parse().map(DurationSpec::Drawn).map_err(E::custom)
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, table: A) -> Result<DurationSpec, A::Error> {
+        Deserialize::deserialize(MapAccessDeserializer::new(table)).map(DurationSpec::Drawn)
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, list: A) -> Result<DurationSpec, A::Error> {
+        Deserialize::deserialize(SeqAccessDeserializer::new(list)).map(DurationSpec::Listed)
+    }
+}

@@ -1,0 +1,116 @@
+//! The scenario format: what a TOML file may say. The scenario reference describes each key.
+
+mod cluster;
+mod expect;
+mod fault;
+mod job;
+
+pub use cluster::{ClusterSpec, ResourceSpec, WorkerGroup};
+pub use expect::{Bounds, Expect, FaultsFired, Outcome};
+pub use fault::{Direction, Fault, FaultKind, Peers, Scope, Trigger};
+pub use job::{DurationSpec, EdgeSpec, JobSpec, OneOrMany, VertexSpec};
+use serde::{Deserialize, Serialize};
+use wavetank_engine::graph::Pool;
+use wavetank_engine::settings::Settings;
+use wavetank_sim::{DiskConfig, NetworkConfig, StoreConfig};
+
+use crate::load::Origin;
+use crate::registry::Registry;
+
+/// The version of the format that this release reads and writes.
+pub const FORMAT: u32 = 1;
+
+/// Jobs, a cluster, settings and faults: all that a run depends on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Scenario {
+    pub format: u32,
+    #[serde(with = "seed")]
+    pub seed: u64,
+    /// A run that takes more events than this is given up as inconclusive.
+    pub max_events: Option<u64>,
+    pub cluster: ClusterSpec,
+    pub network: NetworkConfig,
+    pub disk: DiskConfig,
+    pub store: StoreConfig,
+    pub engine: Settings,
+    #[serde(rename = "pool")]
+    pub pools: Vec<Pool>,
+    #[serde(rename = "job")]
+    pub jobs: Vec<JobSpec>,
+    #[serde(rename = "fault")]
+    pub faults: Vec<Fault>,
+    pub explore: ExploreLimits,
+    pub expect: Expect,
+
+    /// Resolves the names of operators, sources, sinks and policies.
+    #[serde(skip)]
+    pub registry: Registry,
+    #[serde(skip)]
+    pub(crate) origin: Origin,
+}
+
+impl Default for Scenario {
+    fn default() -> Scenario {
+        Scenario {
+            format: FORMAT,
+            seed: 0,
+            max_events: None,
+            cluster: ClusterSpec::default(),
+            network: NetworkConfig::default(),
+            disk: DiskConfig::default(),
+            store: StoreConfig::default(),
+            engine: Settings::default(),
+            pools: Vec::new(),
+            jobs: Vec::new(),
+            faults: Vec::new(),
+            explore: ExploreLimits::default(),
+            expect: Expect::default(),
+            registry: Registry::new(),
+            origin: Origin::default(),
+        }
+    }
+}
+
+/// The `[explore]` table: what exploration may add to the scenario.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ExploreLimits {
+    /// Without it, every kind.
+    pub kinds: Option<Vec<FaultKind>>,
+    pub max_faults: u32,
+    /// Draw the jobs, the cluster and the settings too, apart from the keys that the scenario sets.
+    pub random_jobs: bool,
+}
+
+impl Default for ExploreLimits {
+    fn default() -> ExploreLimits {
+        ExploreLimits { kinds: None, max_faults: 6, random_jobs: false }
+    }
+}
+
+/// TOML's integers are signed, so the upper half of the seeds is written as text.
+mod seed {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged, expecting = "a seed is a whole number from 0")]
+    enum Written {
+        Number(u64),
+        Text(String),
+    }
+
+    pub fn serialize<S: Serializer>(&seed: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+        if i64::try_from(seed).is_ok() { Written::Number(seed) } else { Written::Text(seed.to_string()) }
+            .serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+        match Written::deserialize(deserializer)? {
+            Written::Number(seed) => Ok(seed),
+            Written::Text(text) => text.parse().map_err(|_| de::Error::custom("a seed is a whole number from 0")),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The bundled scenarios.
+
+use crate::error::{Error, unknown};
+
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Bundled {
+    pub name: &'static str,
+    pub text: &'static str,
+}
+
+impl Bundled {
+    /// The first line of its opening comment.
+    pub fn summary(&self) -> &'static str {
+        self.text.lines().next().unwrap_or("").trim_start_matches("# ")
+    }
+}
+
+macro_rules! bundle {
+    ($($name:literal),* $(,)?) => {
+        pub const BUNDLED: &[Bundled] = &[$(Bundled { name: $name, text: include_str!(concat!("../library/", $name, ".toml")) }),*];
+    };
+}
+
+bundle!["wordcount", "random"];
+
+pub fn find(name: &str) -> Result<&'static Bundled, Error> {
+    let found = BUNDLED.iter().find(|bundled| bundled.name.eq_ignore_ascii_case(name));
+    found.ok_or_else(|| Error::new(name, unknown("bundled scenario", name, BUNDLED.iter().map(|bundled| bundled.name))))
+}

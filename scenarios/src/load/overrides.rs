@@ -1,0 +1,143 @@
+//! Changes to a scenario from the command line. They are made to the TOML table, so they are checked as the file is.
+
+use std::path::PathBuf;
+
+use toml::{Table, Value};
+
+use super::case;
+use super::origin::{Document, Origin};
+use crate::error::{Error, Problem, unknown};
+
+const DEEPEST_PATH: usize = 16;
+
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Overrides {
+    /// Assignments such as `engine.failover=region`.
+    pub set: Vec<String>,
+    /// Safeguards to turn off.
+    pub without: Vec<String>,
+    /// Either one replaces the cluster with equal workers that are there from the start.
+    pub workers: Option<u32>,
+    pub slots: Option<u32>,
+    /// Files whose `[[fault]]` entries are added.
+    pub faults: Vec<PathBuf>,
+}
+
+impl Overrides {
+    pub(super) fn apply(&self, table: &mut Table, origin: &mut Origin) -> Result<(), Error> {
+        for path in &self.faults {
+            let document = Document::read(path)?;
+            let Some(Value::Array(added)) = document.table()?.remove("fault") else {
+                return Err(document.locate(Problem::new("fault", "the file has no `[[fault]]` entries")));
+            };
+            let faults = list_at(table, &["fault"], origin)?;
+            origin.fault_files.push((faults.len(), document));
+            faults.extend(added);
+        }
+        if self.workers.is_some() || self.slots.is_some() {
+            self.replace_cluster(table, origin)?;
+        }
+        self.set.iter().try_for_each(|assignment| assign(table, assignment, origin))?;
+        for name in &self.without {
+            let without = list_at(table, &["engine", "without"], origin)?;
+            origin.options.push((format!("engine.without.{}", without.len()), format!("--without {name}")));
+            without.push(name.trim().to_lowercase().into());
+        }
+        Ok(())
+    }
+
+    fn replace_cluster(&self, table: &mut Table, origin: &mut Origin) -> Result<(), Error> {
+        let cluster = table.entry("cluster").or_insert(Table::new().into());
+        let Some(cluster) = cluster.as_table_mut() else {
+            return Err(origin.locate(Problem::new("cluster", "`cluster` must be a table")));
+        };
+        if let Some(Value::Array(groups)) = cluster.remove("group") {
+            let number = |table: &Value, key| table.get(key).and_then(Value::as_integer);
+            let plain = cluster.get("workers").and_then(Value::as_integer).unwrap_or(0);
+            cluster.insert(
+                "workers".into(),
+                groups.iter().map(|group| number(group, "count").unwrap_or(1)).fold(plain, i64::saturating_add).into(),
+            );
+            if let Some(slots) = groups.first().and_then(|group| number(group, "slots")) {
+                cluster.entry("slots").or_insert(slots.into());
+            }
+        }
+        for (key, value) in [("workers", self.workers), ("slots", self.slots)] {
+            if let Some(value) = value {
+                cluster.insert(key.into(), value.into());
+                origin.options.push((format!("cluster.{key}"), format!("--{key} {value}")));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn list_at<'a>(table: &'a mut Table, path: &[&str], origin: &Origin) -> Result<&'a mut Vec<Value>, Error> {
+    let wrong = || origin.locate(Problem::new(path.join("."), format!("`{}` must be a list", path.join("."))));
+    let (last, parents) = path.split_last().expect("a path has a key");
+    let parent =
+        parents.iter().try_fold(table, |table, &key| table.entry(key).or_insert(Table::new().into()).as_table_mut());
+    parent.and_then(|table| table.entry(*last).or_insert(Value::Array(Vec::new())).as_array_mut()).ok_or_else(wrong)
+}
+
+/// Carries out `key.path=value`. An entry of a list is picked by its index or its name. Text needs no quotes.
+pub(super) fn assign(table: &mut Table, assignment: &str, origin: &mut Origin) -> Result<(), Error> {
+    let option = format!("--set {assignment}");
+    let refuse = |message: String| Error::new(&option, message);
+    let (path, text) = assignment.split_once('=').ok_or_else(|| refuse("write it as `key.path=value`".into()))?;
+    if path.split('.').count() > DEEPEST_PATH {
+        return Err(refuse("no setting lies this deep".into()));
+    }
+    let mut root = Value::Table(std::mem::take(table));
+    let (mut place, mut reached) = (&mut root, Vec::<String>::new());
+    for part in path.split('.').map(str::trim) {
+        let is_free = reached.last().is_some_and(|key| case::is_free_table(key));
+        // A part that was written as its name gains a parameter.
+        if let Value::String(name) = place {
+            *place = Table::from_iter([("name".into(), name.as_str().into())]).into();
+        }
+        place = match place {
+            Value::Table(table) => {
+                reached.push(if is_free { part.into() } else { part.to_lowercase() });
+                table.entry(reached[reached.len() - 1].clone()).or_insert(Table::new().into())
+            }
+            Value::Array(items) => {
+                let names = || items.iter().map(|item| item.get("name").and_then(Value::as_str).unwrap_or(""));
+                let index =
+                    names().position(|name| name == part).or(part.parse().ok().filter(|&index| index < items.len()));
+                let missing = || {
+                    refuse(format!(
+                        "{}; it has {} entries, counted from 0",
+                        unknown("entry", part, names().filter(|name| !name.is_empty())),
+                        items.len()
+                    ))
+                };
+                let index = index.ok_or_else(missing)?;
+                reached.push(index.to_string());
+                &mut items[index]
+            }
+            _ => return Err(refuse(format!("`{}` has no keys", reached.join(".")))),
+        };
+    }
+    let value = text.trim().parse::<Value>().unwrap_or_else(|_| text.trim().into());
+    let path = reached.join(".");
+    *place = match &reached[..] {
+        [.., parent, _] if case::is_free_table(parent) && !value.is_str() => text.trim().into(),
+        _ => case::normalise_value(value, &reached[reached.len() - 1], &path)
+            .map_err(|problem| refuse(problem.message))?,
+    };
+    *table = root.try_into().expect("the root is still a table");
+    origin.options.push((path, option));
+    Ok(())
+}
+
+/// Lays the keys of each table of `over` over those of `table`.
+pub(super) fn merge(table: &mut Table, over: &Table) {
+    for (key, value) in over.clone() {
+        match (table.get_mut(&key), value) {
+            (Some(Value::Table(inner)), Value::Table(over)) => inner.extend(over),
+            (_, value) => _ = table.insert(key, value),
+        }
+    }
+}

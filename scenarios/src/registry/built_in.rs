@@ -1,0 +1,142 @@
+//! The parts that every scenario can name, and their parameters.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use wavetank_engine::operator::{
+    Distinct, FileSink, FlatMap, Group, Join, Listed, Numbers, Operator, Sample, Scatter, Sort, sum, words,
+};
+use wavetank_engine::policy::{
+    Fair, Fifo, Full, Lineage, NoSpeculation, Pack, RandomPlacement, RegionFailover, SparkSpeculation, Spread,
+};
+use wavetank_engine::settings::Commit;
+use wavetank_engine::{Datum, Part, Record};
+use wavetank_sim::stable_hash;
+
+use super::Registry;
+use crate::error::within;
+use crate::load::read_text;
+
+const MOST_NUMBERS: u64 = 10_000_000;
+const LARGEST_TEXT: u64 = 128 << 20;
+
+pub(super) fn add_to(registry: Registry) -> Registry {
+    registry
+        .source("range", |part| Ok(Numbers(bounded(part, "range", 0, MOST_NUMBERS)?)))
+        .source("text", |part| Ok(Listed::lines(&only::<String>(part, "text")?)))
+        .source("lines", lines)
+        .operator("words", plain(words()))
+        .operator("sum", plain(sum()))
+        .operator("group", plain(Group::default()))
+        .operator("distinct", plain(Distinct::default()))
+        .operator("sort", plain(Sort::default()))
+        .operator("join", plain(Join::default()))
+        .operator("ones", plain(map(|record| Record::new(record.key, 1))))
+        .operator("swap", plain(map(|record| Record::new(record.value, record.key))))
+        // It passes records on as they are. Its effect is on the vertex's outgoing edges.
+        .operator("repartition", plain(map(|record| record)))
+        .operator("modulo", |part| {
+            let keys: i64 = bounded(part, "modulo", 1, i64::MAX)?;
+            let number = |key: &Datum| key.as_int().unwrap_or_else(|| stable_hash(key) as i64);
+            Ok(map(move |record| Record::new(number(&record.key).rem_euclid(keys), record.value)))
+        })
+        .operator("filter", filter)
+        .operator("sample", |part| Ok(Sample::new(bounded(part, "sample", 0.0, 1.0)?)))
+        .operator("scatter", |part| Ok(Scatter::new(bounded(part, "scatter", 1, u32::MAX)?)))
+        .sink("files", |part| Ok(FileSink(only::<Commit>(part, "commit")?)))
+        .placement("spread", plain(Spread))
+        .placement("pack", plain(Pack))
+        .placement("random", plain(RandomPlacement))
+        .job_order("fifo", plain(Fifo))
+        .job_order("fair", plain(Fair))
+        .speculation("none", plain(NoSpeculation))
+        .speculation("spark", spark_speculation)
+        .failover("lineage", plain(Lineage))
+        .failover("region", plain(RegionFailover))
+        .failover("full", plain(Full))
+}
+
+/// A part without parameters.
+fn plain<P: Clone>(built: P) -> impl Fn(&Part) -> Result<P, String> {
+    move |part| part.no_params().map(|()| built.clone())
+}
+
+/// The one parameter of a part.
+fn only<T: DeserializeOwned>(part: &Part, key: &str) -> Result<T, String> {
+    let mut rest = part.clone();
+    let value = rest.remove(key).ok_or_else(|| format!("it needs a value, as in `{{ {key} = ... }}`"))?;
+    rest.no_params().map_err(|reason| reason.replace("no parameters", &format!("only `{key}`")))?;
+    serde_json::from_value(value).map_err(|error| error.to_string())
+}
+
+fn bounded<T: DeserializeOwned + PartialOrd + std::fmt::Display>(
+    part: &Part,
+    key: &str,
+    low: T,
+    high: T,
+) -> Result<T, String> {
+    within(key, only(part, key)?, low, high).map_err(|problem| problem.message)
+}
+
+fn map(change: impl Fn(Record) -> Record + Clone) -> impl Operator + Clone {
+    FlatMap(move |record, out: &mut Vec<Record>| {
+        out.push(change(record));
+        Ok(())
+    })
+}
+
+fn lines(part: &Part) -> Result<Listed, String> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Params {
+        lines: PathBuf,
+        #[serde(default)]
+        skip: usize,
+        take: Option<usize>,
+    }
+    let Params { lines, skip, take } = part.params()?;
+    let Listed(records) = Listed::lines(&read_text(&lines, LARGEST_TEXT).map_err(|error| error.to_string())?);
+    Ok(Listed(records.into_iter().skip(skip).take(take.unwrap_or(usize::MAX)).collect()))
+}
+
+fn filter(part: &Part) -> Result<impl Operator + Clone + use<>, String> {
+    #[derive(Clone, Copy, PartialEq, Deserialize)]
+    #[serde(rename_all = "kebab-case")]
+    enum Side {
+        Key,
+        Value,
+    }
+    #[derive(Clone, Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct Params {
+        filter: Side,
+        at_least: Option<i64>,
+        below: Option<i64>,
+        multiple_of: Option<std::num::NonZeroU32>,
+        contains: Option<String>,
+    }
+    let example = |reason| format!("{reason}; write it as `{{ filter = \"value\", at_least = 2 }}`");
+    let Params { filter, at_least, below, multiple_of, contains } = part.params().map_err(example)?;
+    if (at_least, below, multiple_of, &contains) == (None, None, None, &None) {
+        return Err(example("it needs `at_least`, `below`, `multiple_of` or `contains`".into()));
+    }
+    Ok(FlatMap(move |record: Record, out: &mut Vec<Record>| {
+        let datum = if filter == Side::Key { &record.key } else { &record.value };
+        let passes = at_least.is_none_or(|low| datum.as_int().is_some_and(|number| number >= low))
+            && below.is_none_or(|high| datum.as_int().is_some_and(|number| number < high))
+            && multiple_of
+                .is_none_or(|factor| datum.as_int().is_some_and(|number| number % i64::from(factor.get()) == 0))
+            && contains.as_ref().is_none_or(|piece| datum.as_text().is_some_and(|text| text.contains(piece)));
+        out.extend(passes.then_some(record));
+        Ok(())
+    }))
+}
+
+fn spark_speculation(part: &Part) -> Result<SparkSpeculation, String> {
+    let policy: SparkSpeculation = part.params()?;
+    within("quantile", policy.quantile, 0.0, 1.0)
+        .and(within("multiplier", policy.multiplier, 0.0, 1e6))
+        .map_err(|problem| problem.message)?;
+    Ok(policy)
+}

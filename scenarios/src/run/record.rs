@@ -1,0 +1,95 @@
+//! What a run leaves for its caller.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use wavetank_engine::history::JobOutcome;
+use wavetank_engine::ids::{AttemptId, VertexId};
+use wavetank_engine::{Probe, Record};
+use wavetank_sim::Time;
+
+use super::Counts;
+use crate::check::Verdict;
+use crate::event::Strike;
+use crate::format::Outcome;
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Run {
+    pub seed: u64,
+    /// A hash of the whole history.
+    pub digest: u64,
+    /// When the last job ended.
+    pub virtual_time: Time,
+    /// The length of the history.
+    pub events: u64,
+    pub jobs: Vec<JobResult>,
+    pub counts: Counts,
+    /// How often each probe was reached, for those that were.
+    pub probes: BTreeMap<Probe, u64>,
+    pub strikes: Vec<(Time, Strike)>,
+    /// The faults that never fired, by their place in the scenario.
+    pub unfired: Vec<usize>,
+    pub checks: Vec<(&'static str, Verdict)>,
+    /// Broken checks in the order they broke, then unmet expectations under the name `expect`.
+    pub violations: Vec<Violation>,
+    /// The event budget was spent.
+    pub is_inconclusive: bool,
+    /// How much of that budget the run took.
+    pub(crate) steps: u64,
+}
+
+impl Run {
+    /// Whether every check and every expectation held. A job may still have failed, for a good reason.
+    pub fn passed(&self) -> bool {
+        self.violations.is_empty() && !self.is_inconclusive
+    }
+
+    pub fn probe(&self, name: &str) -> u64 {
+        self.probes.iter().find(|(probe, _)| probe.0 == name).map_or(0, |(_, &count)| count)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Violation {
+    pub check: &'static str,
+    pub message: String,
+}
+
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct JobResult {
+    pub name: String,
+    pub start: Option<Time>,
+    pub end: Option<Time>,
+    /// With the reason, if it failed.
+    pub ending: Option<JobOutcome>,
+    pub outputs: Vec<Output>,
+}
+
+impl JobResult {
+    pub fn outcome(&self) -> Outcome {
+        match self.ending {
+            Some(JobOutcome::Succeeded) => Outcome::Succeeded,
+            Some(JobOutcome::Cancelled) => Outcome::Cancelled,
+            Some(_) => Outcome::Failed,
+            None => Outcome::Unfinished,
+        }
+    }
+
+    /// All that readers can see of the job, partition by partition.
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.outputs.iter().flat_map(|output| output.records.iter())
+    }
+}
+
+/// What one result task returned, or one object that a sink published.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Output {
+    pub vertex: VertexId,
+    pub name: String,
+    pub attempt: AttemptId,
+    pub records: Arc<[Record]>,
+}

@@ -1,0 +1,143 @@
+//! The command line. Call [`main`] from a binary of your own to use it with your own parts.
+
+mod explore;
+mod library;
+mod plan;
+mod run;
+mod scenario;
+mod shrink;
+mod zoo;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{ArgAction, Parser, Subcommand};
+use serde_json::Value;
+use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::LevelFilter;
+
+use crate::{Error, Registry};
+
+/// A deterministic simulation testbed for dataflow engines
+#[derive(Parser)]
+#[command(name = "wavetank", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON object and nothing else
+    #[arg(long, global = true)]
+    json: bool,
+    /// Log events to standard error; repeat for more. RUST_LOG does the same
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    verbose: u8,
+}
+
+const EXAMPLES: &str = "Examples:
+  wavetank run wordcount
+  wavetank run my-job.toml --seed 3 --set engine.failover=region --output out
+  wavetank explore my-job.toml --seeds 0..5000
+  wavetank explore random --without commit-lock
+
+Exit status: 0 if every check held, 1 if a check or an expectation broke or the run was inconclusive, 2 for bad input.";
+
+#[derive(Subcommand)]
+enum Command {
+    /// One run, its summary and its verdict
+    Run(run::Args),
+    /// The graph: wiring, regions, slots needed, and what a failure would restart
+    Plan(plan::Args),
+    /// Many seeds with random faults; shrinks and saves what fails
+    Explore(explore::Args),
+    /// The smallest scenario that breaks the same check
+    Shrink(shrink::Args),
+    /// The safeguards; with --seeds, hunts each one's bug
+    Zoo(zoo::Args),
+    /// The bundled scenarios
+    List,
+    /// The text of a bundled scenario
+    Show { name: String },
+}
+
+/// What a command has to say.
+struct Answer {
+    output: Output,
+    has_passed: bool,
+}
+
+enum Output {
+    Text(String),
+    Json(Value),
+}
+
+/// What every command is told.
+struct Context {
+    registry: Registry,
+    wants_json: bool,
+}
+
+impl Context {
+    fn answer(
+        &self,
+        has_passed: bool,
+        text: impl FnOnce() -> String,
+        json: impl FnOnce() -> Value,
+    ) -> Result<Answer, Error> {
+        Ok(Answer { output: if self.wants_json { Output::Json(json()) } else { Output::Text(text()) }, has_passed })
+    }
+}
+
+/// Runs the command that the process was given. Scenarios may name all that `registry` holds.
+pub fn main(registry: Registry) -> ExitCode {
+    let Cli { command, json, verbose } = Cli::parse();
+    start_logging(verbose);
+    let context = &Context { registry, wants_json: json };
+    let answer = match command {
+        Command::Run(args) => run::run(args, context),
+        Command::Plan(args) => plan::run(args, context),
+        Command::Explore(args) => explore::run(args, context),
+        Command::Shrink(args) => shrink::run(args, context),
+        Command::Zoo(args) => zoo::run(args, context),
+        Command::List => library::list(context),
+        Command::Show { name } => library::show(&name, context),
+    };
+    match answer.and_then(|answer| print(&answer.output).map(|()| answer.has_passed)) {
+        Ok(has_passed) => ExitCode::from(u8::from(!has_passed)),
+        Err(error) => {
+            _ = writeln!(io::stderr(), "error: {error}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn start_logging(verbosity: u8) {
+    let level = [LevelFilter::OFF, LevelFilter::INFO, LevelFilter::DEBUG]
+        .get(usize::from(verbosity))
+        .copied()
+        .unwrap_or(LevelFilter::TRACE);
+    let filter = if verbosity > 0 {
+        EnvFilter::default().add_directive(level.into())
+    } else {
+        EnvFilter::builder().with_default_directive(level.into()).from_env_lossy()
+    };
+    // The events carry virtual time. A caller that has set a subscriber of its own keeps it.
+    _ = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(io::stderr)
+        .without_time()
+        .with_target(false)
+        .try_init();
+}
+
+fn print(output: &Output) -> Result<(), Error> {
+    let text = match output {
+        Output::Text(text) => text,
+        Output::Json(json) => &format!("{json}\n"),
+    };
+    match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
+        // The reader has seen all that it wants.
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::new("standard output", format!("cannot be written: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

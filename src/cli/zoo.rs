@@ -1,0 +1,40 @@
+//! `wavetank zoo`
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use wavetank_reports::zoo as report;
+use wavetank_scenarios::parse_seeds;
+
+use super::explore::{progress_bar, stop_flag};
+use super::{Answer, Context};
+use crate::{Error, Explore, Safeguard, Scenario};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Explore `random` on these seeds without each safeguard in turn. Fails if a bug is not found
+    #[arg(long, value_name = "A..B", value_parser = parse_seeds)]
+    seeds: Option<Range<u64>>,
+    /// Save each shrunk failure as DIR/SAFEGUARD.toml
+    #[arg(long, value_name = "DIR", requires = "seeds")]
+    out: Option<PathBuf>,
+}
+
+pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
+    let mut entries: Vec<report::Entry> = Safeguard::ALL.iter().map(|&safeguard| (safeguard, None)).collect();
+    if let Some(seeds) = args.seeds {
+        let (progress, stop) = (progress_bar(Some(entries.len() as u64), "safeguards"), stop_flag(None));
+        for (safeguard, hunt) in progress.wrap_iter(entries.iter_mut()) {
+            let mut scenario = Scenario::bundled("random")?;
+            scenario.engine.without.push(*safeguard);
+            let found = &hunt.insert(Explore::new(scenario).seeds(seeds.clone()).stop_on(stop.clone()).run()?).failures;
+            found
+                .first()
+                .zip(args.out.as_ref())
+                .map(|(finding, out)| finding.save(&out.join(format!("{safeguard}.toml"))))
+                .transpose()?;
+        }
+    }
+    let has_found_all = entries.iter().flat_map(|(_, hunt)| hunt).all(|hunt| !hunt.failures.is_empty());
+    context.answer(has_found_all, || report::summary(&entries), || report::json(&entries))
+}
