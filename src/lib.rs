@@ -27,7 +27,8 @@
 pub mod cli;
 
 pub use wavetank_engine::{
-    Datum, Part, Probe, Record, Safeguard, Setup, cluster, graph, history, ids, operator, policy, settings,
+    Datum, Part, Probe, Record, Safeguard, Setup, cluster, compress_size, decompress_size, graph, history, ids,
+    operator, policy, settings,
 };
 pub use wavetank_scenarios::{
     Counts, Dataset, Error, Event, Exploration, Explore, Finding, JobResult, Model, Output, Overrides, Registry, Run,

@@ -98,7 +98,9 @@ impl<Out: Clone, In> Link<Out, In> {
 
     /// A message that came early, once its turn has come.
     pub fn next_in_order(&mut self) -> Option<In> {
-        self.early.remove(&self.received).inspect(|_| self.received += 1)
+        let message = self.early.remove(&self.received)?;
+        (self.received, self.owes_acknowledgement) = (self.received + 1, true);
+        Some(message)
     }
 
     /// Acknowledges what was received, unless a message sent since has done so.

@@ -57,14 +57,11 @@ pub fn abort(reason: &Abort, graph: &Workload) -> String {
             name(task),
             failure(last, graph)
         ),
-        Abort::CannotFit { task, needs, resources, has } => {
-            let size = if *resources == Resources::NONE {
-                String::new()
-            } else {
-                format!(" with up to {}", self::resources(*resources))
-            };
+        Abort::CannotFit { task, needs, resources: each, has, room } => {
+            let size = resources(*each).map_or(String::new(), |each| format!(" with up to {each}"));
+            let limit = resources(*room).map_or(String::new(), |room| format!(" on workers with up to {room}"));
             format!(
-                "the region of {} needs {}{size}, and the cluster has {}",
+                "the region of {} needs {}{size}, and the cluster has {}{limit}",
                 name(task),
                 count(*needs, "slot"),
                 count(*has, "slot")
@@ -81,13 +78,14 @@ pub fn abort(reason: &Abort, graph: &Workload) -> String {
     }
 }
 
-pub fn resources(Resources { millicores, memory }: Resources) -> String {
-    let cores = (millicores > 0).then(|| format!("{} cpu", millicores as f64 / 1000.0));
+/// `None` if there is nothing to say: none are needed, or there is no limit.
+fn resources(Resources { millicores, memory }: Resources) -> Option<String> {
+    let is_telling = |amount| (1..u64::MAX).contains(&amount);
+    let cores = is_telling(millicores).then(|| format!("{} cpu", millicores as f64 / 1000.0));
     cores
         .into_iter()
-        .chain((memory > 0).then(|| format!("{} of memory", Size(memory))))
-        .collect::<Vec<_>>()
-        .join(" and ")
+        .chain(is_telling(memory).then(|| format!("{} of memory", Size(memory))))
+        .reduce(|cores, memory| format!("{cores} and {memory}"))
 }
 
 /// What a fault did when it fired.

@@ -22,7 +22,29 @@ macro_rules! bundle {
     };
 }
 
-bundle!["wordcount", "random"];
+bundle![
+    "wordcount",
+    "task-retry",
+    "fetch-failure",
+    "shuffle-service",
+    "stale-epoch",
+    "heartbeat-timeout",
+    "exclusion",
+    "speculation",
+    "delay-scheduling",
+    "fair-pools",
+    "graham",
+    "lost-commit",
+    "rollback",
+    "slot-sharing",
+    "region-failover",
+    "back-pressure",
+    "input-constraint",
+    "resources",
+    "input-splits",
+    "persistent-result",
+    "random"
+];
 
 pub fn find(name: &str) -> Result<&'static Bundled, Error> {
     let found = BUNDLED.iter().find(|bundled| bundled.name.eq_ignore_ascii_case(name));

@@ -151,13 +151,15 @@ impl Driver<'_> {
         let (graph, vertex) = (self.env.graph, &self.env.graph.vertices[id]);
         self.tasks[id].failed_sets = 0;
         self.exclusions.forget_vertex(id);
+        let live: Vec<AttemptId> =
+            self.attempts.live_among(vertex.tasks()).map(|attempt| attempt.who.attempt).collect();
+        live.into_iter().for_each(|attempt| self.kill(attempt, cx));
         if self.tasks[id].due() == 0 && graph.pipelined(&vertex.outputs).next().is_none() {
             return;
         }
         for task in vertex.tasks() {
             self.tasks[task].failures = 0;
             if self.tasks[task].phase().is_due() {
-                self.kill_attempts(task, cx);
                 self.move_task(task, Phase::Idle);
             }
             if releases {

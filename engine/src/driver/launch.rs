@@ -65,6 +65,7 @@ impl Driver<'_> {
             life: Life::Reserved,
             is_speculative,
             is_killed: false,
+            is_superseded: false,
             is_outdated: false,
         });
         self.move_task(task, Phase::Running);
@@ -151,15 +152,17 @@ impl Driver<'_> {
         self.attempts.live_of(task).map(|attempt| attempt.who.attempt).collect()
     }
 
-    /// A launched attempt keeps its slot until its worker says that it has ended.
     pub(super) fn kill_attempts(&mut self, task: TaskId, cx: &mut Cx) {
-        for id in self.live_attempts(task) {
-            let attempt = &mut self.attempts[id];
-            match (mem::replace(&mut attempt.is_killed, true), attempt.life) {
-                (true, _) => {}
-                (false, Life::Reserved) => _ = self.end_attempt(id),
-                (false, _) => _ = self.roster.send(attempt.who.worker, Order::Kill(id), cx),
-            }
+        self.live_attempts(task).into_iter().for_each(|id| self.kill(id, cx));
+    }
+
+    /// A launched attempt keeps its slot until its worker says that it has ended.
+    pub(super) fn kill(&mut self, id: AttemptId, cx: &mut Cx) {
+        let attempt = &mut self.attempts[id];
+        match (mem::replace(&mut attempt.is_killed, true), attempt.life) {
+            (true, _) => {}
+            (false, Life::Reserved) => _ = self.end_attempt(id),
+            (false, _) => _ = self.roster.send(attempt.who.worker, Order::Kill(id), cx),
         }
     }
 
@@ -183,7 +186,7 @@ impl Driver<'_> {
 
     /// Whether the attempt is its task's present try: not killed, and not a zombie of a set that the task has left.
     pub(super) fn is_current(&self, attempt: &Attempt) -> bool {
-        !attempt.is_killed && self.tasks[attempt.who.task].set == Some(attempt.set)
+        !attempt.is_killed && !attempt.is_superseded && self.tasks[attempt.who.task].set == Some(attempt.set)
     }
 
     pub(super) fn current_attempts(&self, task: TaskId) -> usize {

@@ -67,7 +67,8 @@ impl Driver<'_> {
         let (graph, vertex) = (self.env.graph, self.env.graph.vertex(task));
         let can_rejoin =
             !self.policies.failover.kills_running() && self.env.regions.is_alone(task) && !vertex.is_indeterminate;
-        if let Some(set) = self.sets.open(graph.vertex_id(task)).filter(|_| can_rejoin && self.has_all_input(task)) {
+        let ran_in = self.tasks[task].latest_attempt.map(|attempt| self.attempts[attempt].set);
+        if let Some(set) = self.sets.open(graph.vertex_id(task)).filter(|&set| can_rejoin && ran_in == Some(set)) {
             probe(Probe::RESUBMITTED_IN_SET, cx);
             self.adopt(task, set);
             self.sets[set].members.push(task);

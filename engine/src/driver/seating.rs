@@ -1,5 +1,6 @@
 //! Finding slots for all the tasks of a region, or for none.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use wavetank_sim::{HostId, Time};
@@ -29,6 +30,13 @@ pub(super) enum Terms {
     },
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum NoSeat {
+    NoRoom,
+    /// The placement policy would rather wait.
+    Declined,
+}
+
 impl Driver<'_> {
     /// Takes a seat for each task of the region, in the region's order.
     pub(super) fn seat(&mut self, leader: TaskId, terms: Terms, now: Time) -> Option<Vec<(TaskId, Seat)>> {
@@ -40,24 +48,38 @@ impl Driver<'_> {
         if !is_local && (bundles.len() - bundles.iter().filter(is_placed).count()) as u64 > self.slots.free() {
             return None;
         }
-        let mut seats = Vec::new();
-        for bundle in &bundles {
-            let Some((worker, slot)) = self.find_slot(bundle, terms, now) else {
-                seats.into_iter().for_each(|(_, seat)| self.slots.leave(seat));
-                return None;
-            };
-            for &task in bundle {
-                let seat = Seat { worker, slot, grant: self.env.graph.vertex(task).min_resources };
-                self.slots.sit(seat);
-                seats.push((task, seat));
+        let mut seats = match self.seat_bundles(&bundles, terms, now) {
+            // The policy's first choices may have left the last bundles no room, where plain ones would.
+            Err(NoSeat::NoRoom) if bundles.len() > 1 && matches!(terms, Terms::Within(_)) => {
+                self.seat_bundles(&bundles, Terms::Trial { heeds_exclusions: true }, now).ok()?
             }
-        }
+            seats => seats.ok()?,
+        };
         // Only now, so that no task's wish costs another its minimum.
         seats.sort_by_key(|&(task, _)| task);
         for (task, seat) in &mut seats {
             self.slots.raise(seat, self.env.graph.vertex(*task).preferred_resources);
         }
         Some(seats)
+    }
+
+    fn seat_bundles(
+        &mut self,
+        bundles: &[Vec<TaskId>],
+        terms: Terms,
+        now: Time,
+    ) -> Result<Vec<(TaskId, Seat)>, NoSeat> {
+        let mut seats = Vec::new();
+        for bundle in bundles {
+            let found = self.find_slot(bundle, terms, now);
+            let (worker, slot) = found.inspect_err(|_| seats.iter().for_each(|&(_, seat)| self.slots.leave(seat)))?;
+            for &task in bundle {
+                let seat = Seat { worker, slot, grant: self.env.graph.vertex(task).min_resources };
+                self.slots.sit(seat);
+                seats.push((task, seat));
+            }
+        }
+        Ok(seats)
     }
 
     pub(super) fn has_room_for(&mut self, leader: TaskId, heeds_exclusions: bool, now: Time) -> bool {
@@ -75,6 +97,11 @@ impl Driver<'_> {
             }
         }
         private.extend(shared.into_values());
+        // The hardest to please choose first.
+        private.sort_by_cached_key(|bundle| {
+            let [Resources { millicores, memory }, _] = self.resources_of(bundle);
+            Reverse((bundle.iter().any(|&task| self.exclusions.singles_out(task)), millicores, memory))
+        });
         private
     }
 
@@ -88,7 +115,7 @@ impl Driver<'_> {
         [minimum, preferred]
     }
 
-    fn find_slot(&mut self, bundle: &[TaskId], terms: Terms, now: Time) -> Option<(WorkerId, u32)> {
+    fn find_slot(&mut self, bundle: &[TaskId], terms: Terms, now: Time) -> Result<(WorkerId, u32), NoSeat> {
         let (first, [minimum, preferred]) = (bundle[0], self.resources_of(bundle));
         // A slot takes one attempt of each vertex, so a second attempt of a task goes elsewhere.
         let share = self.env.shares.of(first).filter(|_| self.attempts.live_of(first).next().is_none());
@@ -97,10 +124,10 @@ impl Driver<'_> {
             && self.slots.free_resources(worker).covers(minimum)
             && !bundle.iter().any(|&task| self.exclusions.bars(task, worker, now))
         {
-            return Some((worker, slot));
+            return Ok((worker, slot));
         }
         let places = match terms {
-            Terms::Riding => return None,
+            Terms::Riding => return Err(NoSeat::NoRoom),
             // A region does not wait for locality, but takes it where it is free.
             Terms::Within(_) if !self.env.regions.is_alone(first) => {
                 let mut places: Vec<Place> = bundle.iter().flat_map(|&task| self.preferred_places(task)).collect();
@@ -112,9 +139,11 @@ impl Driver<'_> {
             Terms::Elsewhere | Terms::Trial { .. } => vec![Place::Anywhere],
         };
         let needs = &[preferred, minimum][usize::from(preferred == minimum)..];
-        let mut choices = places.into_iter().flat_map(|place| needs.iter().map(move |&need| (place, need)));
-        let worker = choices.find_map(|(place, need)| self.choose_worker(bundle, place, need, terms, now))?;
-        Some((worker, self.slots.claim(worker, share)))
+        let choices = places.into_iter().flat_map(|place| needs.iter().map(move |&need| (place, need)));
+        let worker = choices.fold(Err(NoSeat::NoRoom), |found, (place, need)| {
+            found.or_else(|_| self.choose_worker(bundle, place, need, terms, now))
+        })?;
+        Ok((worker, self.slots.claim(worker, share)))
     }
 
     fn choose_worker(
@@ -124,7 +153,7 @@ impl Driver<'_> {
         need: Resources,
         terms: Terms,
         now: Time,
-    ) -> Option<WorkerId> {
+    ) -> Result<WorkerId, NoSeat> {
         let (env, task) = (self.env, bundle[0]);
         let tried = self.attempts.back_from(self.tasks[task].latest_attempt.filter(|_| terms == Terms::Elsewhere));
         let avoided: Vec<HostId> = tried.map(|attempt| env.cluster.workers[attempt.who.worker].host).collect();
@@ -135,21 +164,22 @@ impl Driver<'_> {
                 && !(heeds_exclusions && bundle.iter().any(|&task| self.exclusions.bars(task, offer.worker, now)))
         };
         let mut offers = self.slots.offers(place).filter(is_eligible).peekable();
-        let first = offers.peek()?.worker;
+        let first = offers.peek().ok_or(NoSeat::NoRoom)?.worker;
         if matches!(terms, Terms::Trial { .. }) || env.cluster.local == Some(first) {
-            return Some(first);
+            return Ok(first);
         }
         let (vertex, partition, earlier_attempts) =
             (env.graph.vertex(task), env.graph.index(task), self.tasks[task].launches);
         let chosen = self
             .policies
             .placement
-            .choose(&Request { vertex, partition, earlier_attempts, now, seed: env.seed }, &mut offers)?;
+            .choose(&Request { vertex, partition, earlier_attempts, now, seed: env.seed }, &mut offers)
+            .ok_or(NoSeat::Declined)?;
         assert!(
             self.slots.has_free_slot(chosen.worker) && is_eligible(&chosen),
             "the placement policy chose a worker that was not on offer"
         );
-        Some(chosen.worker)
+        Ok(chosen.worker)
     }
 
     /// The lines that a pending region stands in.

@@ -75,8 +75,13 @@ impl Driver<'_> {
             let bundles = self.bundles(task);
             let minima = bundles.iter().map(|bundle| self.resources_of(bundle)[0]);
             let (resources, has) = (minima.fold(Resources::NONE, Resources::at_least), self.slots.free() as u32);
+            let room = self
+                .slots
+                .free_workers()
+                .map(|worker| self.slots.free_resources(worker))
+                .fold(Resources::NONE, Resources::at_least);
             return Some((
-                Abort::CannotFit { task, needs: bundles.len() as u32, resources, has },
+                Abort::CannotFit { task, needs: bundles.len() as u32, resources, has, room },
                 settings.slot_timeout,
             ));
         }

@@ -14,7 +14,7 @@ impl Driver<'_> {
         let attempt = self.end_attempt(id);
         let (who, has_files) = (attempt.who, matches!(product, Product::Output(_)));
         if self.is_void(&attempt) {
-            if !attempt.is_killed {
+            if attempt.is_outdated && !attempt.is_killed {
                 probe(Probe::OUTDATED_SUCCESS_IGNORED, cx);
             }
             cx.record(Claim::TaskKilled { who });
@@ -40,6 +40,7 @@ impl Driver<'_> {
     /// Whether nothing that the attempt makes may be used.
     pub(super) fn is_void(&self, attempt: &Attempt) -> bool {
         attempt.is_killed
+            || attempt.is_superseded
             || (attempt.is_outdated && self.env.on(Safeguard::IgnoreOutdatedSuccess))
             || !self.tasks[attempt.who.task].phase().is_due()
     }
@@ -66,7 +67,13 @@ impl Driver<'_> {
         if self.env.regions.is_alone(task) {
             state.failures = 0;
         }
-        self.kill_attempts(task, cx);
+        // As in Spark, the winner has its twins killed only within its own set.
+        for twin in self.live_attempts(task) {
+            self.attempts[twin].is_superseded = true;
+            if self.attempts[twin].set == attempt.set {
+                self.kill(twin, cx);
+            }
+        }
         self.move_task(task, Phase::Done);
         if self.tasks.is_complete(vertex_id) {
             self.complete_vertex(vertex_id, cx);

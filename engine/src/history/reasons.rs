@@ -126,12 +126,14 @@ pub enum Abort {
         task: TaskId,
         last: Failure,
     },
-    /// The region of `task` needs `needs` slots, the largest of them with `resources`.
+    /// The region of `task` needs `needs` slots, the largest of them with `resources`. The cluster `has` slots, and
+    /// no worker has more than `room`.
     CannotFit {
         task: TaskId,
         needs: u32,
         resources: Resources,
         has: u32,
+        room: Resources,
     },
     ExcludedEverywhere {
         task: TaskId,

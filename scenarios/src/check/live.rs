@@ -187,9 +187,9 @@ impl Check for Live {
             {
                 self.note_progress(event.at)
             }
-            // It brings the job nearer to its end, if only by failing.
+            // It brings the job nearer to its end, if only by failing. Strategies that forget failures never end it.
             What::Claim(Claim::TaskFailed { counted: true, .. })
-                if !matches!(restart, Restart::FailureRate { .. } | Restart::Exponential { attempts: None, .. }) =>
+                if !matches!(restart, Restart::FailureRate { .. } | Restart::Exponential { .. }) =>
             {
                 self.note_progress(event.at);
             }

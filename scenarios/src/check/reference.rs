@@ -6,7 +6,6 @@
 use wavetank_engine::graph::{Edge, Partitioner, Pattern, Vertex};
 use wavetank_engine::ids::{IdVec, TaskId, VertexId};
 use wavetank_engine::operator::{Behaviour, Chain, Dealer, OperatorFactory, TaskContext, TaskError};
-use wavetank_engine::settings::Repartition;
 use wavetank_engine::{Record, Setup};
 
 /// What all correct runs agree on. At the least it is the records of all tasks together, once `pending` is applied.
@@ -97,8 +96,7 @@ fn evaluate_vertex<'a>(
     for (input, &id) in vertex.inputs.iter().enumerate() {
         let edge = &graph.edges[id];
         for (producer, records) in graph.vertices[edge.from].tasks().zip(&answers[edge.from].as_ref()?.records) {
-            let sorted = is_sorted_first(setup, edge).then(|| sorted(records.clone()));
-            for (consumer, bucket) in Dealer::new(graph, id, producer).deal(sorted.as_ref().unwrap_or(records)) {
+            for (consumer, bucket) in Dealer::new(graph, id, producer).deal(records) {
                 inputs[graph.index(consumer) as usize][input].extend(bucket);
             }
         }
@@ -111,22 +109,19 @@ fn evaluate_vertex<'a>(
 
 fn across<'a>(setup: &Setup, edge: &Edge, sent: Certainty<'a>) -> Certainty<'a> {
     let [producers, consumers] = [edge.from, edge.to].map(|end| setup.graph.vertices[end].parallelism);
-    let is_ordered = sent.is_exact() && (sent.is_ordered || is_sorted_first(setup, edge));
+    // How records are dealt round-robin, and in which order such a task writes them, is the engine's to choose.
+    let deals = setup.graph.vertices[edge.from]
+        .outputs
+        .iter()
+        .any(|&edge| setup.graph.edges[edge].partitioner == Partitioner::RoundRobin);
+    let is_ordered = sent.is_exact() && sent.is_ordered && !deals;
     let is_placed = match edge.partitioner {
         _ if consumers == 1 => true,
-        Partitioner::RoundRobin => is_ordered,
+        Partitioner::RoundRobin => false,
         _ => edge.pattern == Pattern::AllToAll || sent.is_placed,
     };
     let reads_one = producers <= if edge.pattern == Pattern::Pointwise { consumers } else { 1 };
     Certainty { is_placed, is_ordered: is_ordered && reads_one, pending: sent.pending }
-}
-
-/// With `repartition = "sort"`, a task that deals round-robin into files sorts all that it writes to them.
-fn is_sorted_first(Setup { graph, settings, .. }: &Setup, edge: &Edge) -> bool {
-    let mut to_files = graph.blocking(&graph.vertices[edge.from].outputs);
-    settings.repartition == Repartition::Sort
-        && !edge.exchange.is_pipelined()
-        && to_files.any(|edge| graph.edges[edge].partitioner == Partitioner::RoundRobin)
 }
 
 pub(super) fn apply(

@@ -98,7 +98,9 @@ fn compare(world: &World, vertex: VertexId, answer: Answer, found: Vec<Record>) 
             .map_err(|error| error.to_string()),
         None => Ok(records),
     };
-    let (wanted, found) = (sorted(complete(answer.records.into_iter().flatten().collect())?), sorted(complete(found)?));
+    // The records may have been mixed with others that the operator cannot take. Then there is no one answer.
+    let Ok(wanted) = complete(answer.records.into_iter().flatten().collect()) else { return Ok(()) };
+    let (wanted, found) = (sorted(wanted), sorted(complete(found)?));
     if wanted == found {
         return Ok(());
     }

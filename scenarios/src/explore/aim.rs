@@ -16,12 +16,17 @@ use crate::error::Error;
 use crate::event::{Event, EventKind, Subject};
 use crate::format::{Direction, ExploreLimits, Fault, FaultKind, Peers, Scenario, Scope, Trigger};
 
+/// How many events before or after the start of a recovery count as part of it.
+const NEAR: usize = 16;
+
 /// An event that a fault can be aimed at: the `nth` of its kind about its subject.
 #[derive(Clone, Copy)]
 struct Mark {
     kind: ClaimKind,
     subject: Subject,
     nth: u32,
+    /// Among the marks of its pilot.
+    position: usize,
     /// No earlier pilot had it.
     is_new: bool,
 }
@@ -107,7 +112,13 @@ fn fly_pilot(scenario: &Scenario, model: &Model, earlier: &BTreeMap<Key, u32>) -
         if ![ClaimKind::JobEnded, ClaimKind::OutputLost, ClaimKind::EpochRaised, ClaimKind::Probe].contains(&kind)
             && event.at > Time::ZERO
         {
-            pilot.marks.push(Mark { kind, subject, nth: *nth, is_new: earlier.get(&key(kind, subject)) < Some(nth) });
+            pilot.marks.push(Mark {
+                kind,
+                subject,
+                nth: *nth,
+                position: pilot.marks.len(),
+                is_new: earlier.get(&key(kind, subject)) < Some(nth),
+            });
         }
         pilot.length = event.at;
     })?;
@@ -131,25 +142,33 @@ impl Archer<'_> {
                 CommitGranted,
             ],
             FaultKind::PartialWrite => &[ShuffleWrite],
-            FaultKind::Corrupt | FaultKind::LoseOutput => &[OutputRegistered],
+            FaultKind::Crash if self.dice.chance(0.25) => &[ShuffleWrite, CommitStarted],
+            FaultKind::Corrupt | FaultKind::LoseOutput if self.dice.chance(0.4) => &[OutputRegistered],
             _ => &[],
         };
-        let mark = self.choose_mark(pilot, openings)?;
-        let is_free = openings.is_empty();
+        let (mark, is_free) = (self.choose_mark(pilot, openings)?, openings.is_empty());
+        let needs_files = matches!(fault.kind, FaultKind::Corrupt | FaultKind::LoseOutput);
+        if needs_files && is_free {
+            // An output that some have read by then, and others have yet to.
+            let mut earlier = pilot.marks[..mark.position].iter().filter(|mark| mark.kind == OutputRegistered);
+            let output = earlier.nth(self.dice.below(earlier.clone().count() as u64) as usize)?;
+            fault.task = output.subject.task.map(|task| self.model.setup.graph.task_name(task));
+        }
         match is_free && self.dice.chance(0.1) {
             true => fault.at = Some(Time::from_millis(self.dice.below(pilot.length.as_millis_f64() as u64))),
             false => fault.on = Some(trigger(mark, &self.model.setup)),
         }
-        if fault.on.is_some() && self.dice.chance(if is_free { 0.25 } else { 0.0 }) {
+        if fault.on.is_some() && is_free && self.dice.chance(0.25) {
             fault.after = Some(self.dice.span(pilot.longest_task));
         }
         if fault.kind.keys().contains(&"worker")
             && is_free
+            && !needs_files
             && (fault.at.is_some() || mark.subject.worker.is_none() || self.dice.chance(0.25))
         {
             fault.worker = Some(self.dice.below(self.model.setup.cluster.ordinary_workers().count() as u64) as u32);
         }
-        if !is_free {
+        if !is_free && fault.kind != FaultKind::Crash {
             fault.times = self.dice.maybe(0.15, |dice| dice.between(2, 5));
         }
         self.shape(&mut fault, pilot);
@@ -158,9 +177,15 @@ impl Archer<'_> {
 
     /// First a kind of event and then one of that kind, so that rare events are hit as often as common ones.
     fn choose_mark(&mut self, pilot: &Pilot, openings: &[ClaimKind]) -> Option<Mark> {
-        let wants_new = self.dice.chance(0.7) && pilot.marks.iter().any(|mark| mark.is_new);
-        let marks = pilot
-            .marks
+        let mut recoveries = pilot.marks.iter().filter(|mark| mark.kind == ClaimKind::RecoveryScheduled);
+        let recovery = recoveries
+            .nth(self.dice.below(recoveries.clone().count() as u64) as usize)
+            .filter(|_| self.dice.chance(0.4));
+        let window = recovery.map_or(0..pilot.marks.len(), |mark| {
+            mark.position.saturating_sub(NEAR)..pilot.marks.len().min(mark.position + NEAR)
+        });
+        let wants_new = recovery.is_none() && self.dice.chance(0.7) && pilot.marks.iter().any(|mark| mark.is_new);
+        let marks = pilot.marks[window]
             .iter()
             .filter(|mark| (openings.is_empty() || openings.contains(&mark.kind)) && (mark.is_new || !wants_new));
         let kinds: BTreeSet<ClaimKind> = marks.clone().map(|mark| mark.kind).collect();

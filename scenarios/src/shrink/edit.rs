@@ -8,8 +8,9 @@ use crate::format::{DurationSpec, EdgeSpec, JobSpec, Scenario, VertexSpec};
 use crate::load::read_text;
 
 /// Keys that say what an entry is, or whose default is no simpler than a small value.
-const KEPT_KEYS: [&str; 12] =
-    ["format", "seed", "job", "vertex", "name", "from", "to", "kind", "event", "without", "cluster", "workers"];
+const KEPT_KEYS: [&str; 13] = [
+    "format", "seed", "job", "vertex", "name", "source", "from", "to", "kind", "event", "without", "cluster", "workers",
+];
 
 /// Which part of a scenario may change.
 #[derive(Clone, Copy, PartialEq)]

@@ -15,10 +15,14 @@ use crate::compile::Model;
 use crate::error::Error;
 use crate::explore::Finding;
 use crate::format::{Expect, ExploreLimits, Scenario};
-use crate::run::{Run, Until, Violation};
+use crate::run::{Run, Until};
 
-/// Shrinking stops here even if it could go on. The limit counts runs and not time, so the result is repeatable.
-const MOST_RUNS: u32 = 10_000;
+/// Shrinking stops here even if it could go on. The limit counts events and not time, so the result is repeatable.
+const MOST_EVENTS: u64 = 5_000_000;
+/// An edit shifts the timing, which can hide a bug that is still there. So a scenario that is left with more lines than
+/// this is shrunk again, with each edit tried on several seeds.
+const SHORT_ENOUGH: usize = 30;
+const OTHER_SEEDS: u64 = 16;
 
 /// Walks from a scenario through ever simpler ones. Its caller says which of them to go on from.
 pub(crate) struct Simplifier {
@@ -69,32 +73,44 @@ impl Simplifier {
 }
 
 pub(crate) fn shrink(finding: Finding, stop: &AtomicBool) -> Finding {
-    let try_out = |scenario: &Scenario, model: &Model| {
-        let run = model.run_until(Until::FirstViolation, scenario, &mut |_| {}).ok()?;
-        run.violations.first().is_some_and(|violation| is_like(violation, &finding)).then_some(run)
-    };
-    let Some(mut best): Option<Run> =
-        finding.scenario.model().ok().and_then(|model| try_out(&finding.scenario, &model))
-    else {
-        return finding;
-    };
-    let mut simplifier = Simplifier::new(finding.scenario.clone(), Area::All);
+    let try_out =
+        |scenario: &Scenario, model: &Model| model.run_until(Until::FirstViolation, scenario, &mut |_| {}).ok();
+    let first = finding.scenario.model().ok().and_then(|model| try_out(&finding.scenario, &model));
+    let Some(mut best) = first.filter(|run| is_alike(run, &finding)) else { return finding };
     // A default timeout makes a file shorter but can make its run far longer, and that is not simpler.
     let budget = 4 * best.steps + 10_000;
-    for _ in (0..MOST_RUNS).take_while(|_| !stop.load(Ordering::Relaxed)) {
-        let Some((candidate, mut model)) = simplifier.propose() else { break };
-        model.max_events = model.max_events.min(budget);
-        if let Some(run) = try_out(&candidate, &model) {
-            best = run;
-            simplifier.accept(candidate);
+    let (mut smallest, mut events_left) = (finding.scenario.clone(), MOST_EVENTS.max(100 * budget));
+    for seeds in [1, OTHER_SEEDS] {
+        let mut simplifier = Simplifier::new(smallest, Area::All);
+        let is_worth_it = |scenario: &Scenario| seeds == 1 || scenario.to_toml().lines().count() > SHORT_ENOUGH;
+        while events_left > 0
+            && !stop.load(Ordering::Relaxed)
+            && is_worth_it(simplifier.current())
+            && let Some((mut candidate, mut model)) = simplifier.propose()
+        {
+            model.max_events = model.max_events.min(budget);
+            for seed in [candidate.seed].into_iter().chain(1..seeds) {
+                candidate.seed = seed;
+                let Some(run) = try_out(&candidate, &model) else { break };
+                events_left = events_left.saturating_sub(run.steps);
+                if is_alike(&run, &finding) {
+                    best = run;
+                    simplifier.accept(candidate);
+                    break;
+                }
+            }
         }
+        smallest = simplifier.current;
     }
-    Finding { message: best.violations.swap_remove(0).message, scenario: simplifier.current, ..finding }
+    Finding { message: best.violations.swap_remove(0).message, scenario: smallest, ..finding }
 }
 
 /// A panic counts under `abort`, but is no stand-in for another violation of that check.
-fn is_like(violation: &Violation, finding: &Finding) -> bool {
-    violation.check == finding.check && violation.message.starts_with("panic") == finding.message.starts_with("panic")
+fn is_alike(run: &Run, finding: &Finding) -> bool {
+    let is_panic = |message: &str| message.starts_with("panic");
+    run.violations
+        .first()
+        .is_some_and(|first| first.check == finding.check && is_panic(&first.message) == is_panic(&finding.message))
 }
 
 impl Scenario {

@@ -6,6 +6,7 @@ use std::ops::{Index, IndexMut};
 use wavetank_sim::{Incarnation, Time};
 
 use super::Seat;
+use crate::graph::Tasks;
 use crate::history::Who;
 use crate::ids::{AttemptId, IdVec, SetId, TaskId, WorkerId};
 
@@ -33,6 +34,8 @@ pub struct Attempt {
     pub is_speculative: bool,
     /// Nothing that it does counts any more.
     pub is_killed: bool,
+    /// Another attempt has finished its task. It runs on, but to no end.
+    pub is_superseded: bool,
     /// It began before its task was rolled back.
     pub is_outdated: bool,
 }
@@ -74,6 +77,10 @@ impl Attempts {
 
     pub fn live_of(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
         self.live.range((task, AttemptId(0))..=(task, AttemptId(u32::MAX))).map(|&(_, id)| &self.all[id])
+    }
+
+    pub fn live_among(&self, tasks: Tasks) -> impl Iterator<Item = &Attempt> {
+        self.live.range((tasks.first(), AttemptId(0))..(tasks.end(), AttemptId(0))).map(|&(_, id)| &self.all[id])
     }
 
     pub fn live_on(&self, worker: WorkerId) -> &[AttemptId] {

@@ -4,6 +4,7 @@ use wavetank_engine::Part;
 use wavetank_engine::graph::{Exchange, InputConstraint, Partitioner, Pattern, Pool};
 use wavetank_sim::{Distribution, Size, Stream, Time};
 
+use super::Theme;
 use crate::explore::dice::Dice;
 use crate::format::{DurationSpec, EdgeSpec, JobSpec, Scenario, VertexSpec};
 
@@ -33,6 +34,7 @@ struct Readable {
 
 struct Builder<'a> {
     dice: &'a mut Stream,
+    theme: Theme,
     taste: Taste,
     jobs: Vec<JobSpec>,
     readable: Vec<Readable>,
@@ -40,7 +42,7 @@ struct Builder<'a> {
     has_join: bool,
 }
 
-pub(super) fn draw(scenario: &mut Scenario, dice: &mut Stream) {
+pub(super) fn draw(scenario: &mut Scenario, theme: Theme, dice: &mut Stream) {
     let taste = Taste {
         pipelined: dice.one_of(&[0.0, 0.0, 0.0, 0.4, 0.7]),
         pointwise: dice.one_of(&[0.0, 0.0, 0.3, 0.7]),
@@ -53,7 +55,12 @@ pub(super) fn draw(scenario: &mut Scenario, dice: &mut Stream) {
         resources: dice.one_of(&[0.0, 0.0, 0.0, 0.0, 0.6]),
         has_operators: dice.chance(0.8),
     };
-    let mut builder = Builder { dice, taste, jobs: Vec::new(), readable: Vec::new(), has_join: false };
+    let taste = match theme {
+        Theme::Anything => taste,
+        Theme::Zombies => Taste { pipelined: 0.0, sharing: 0.0, resources: 0.0, sink: taste.sink.max(0.5), ..taste },
+        Theme::Pipelines => Taste { pipelined: 0.8, pointwise: 0.6, sharing: 0.9, ..taste },
+    };
+    let mut builder = Builder { dice, theme, taste, jobs: Vec::new(), readable: Vec::new(), has_join: false };
     for _ in 0..builder.dice.one_of(&[1, 1, 1, 1, 1, 2, 2, 3]) {
         builder.add_job();
     }
@@ -78,7 +85,13 @@ impl Builder<'_> {
         }
         self.jobs.push(job);
         let first = self.readable.len();
-        for _ in 0..self.dice.one_of(if number == 0 { &[1, 2, 2, 3, 3, 3, 4, 4, 5] } else { &[1, 2, 3] }) {
+        let sizes: &[u32] = match self.theme {
+            _ if number > 0 => &[1, 2, 3],
+            Theme::Anything => &[1, 2, 2, 3, 3, 3, 4, 4, 5],
+            Theme::Zombies => &[2, 3, 3],
+            Theme::Pipelines => &[3, 4, 5],
+        };
+        for _ in 0..self.dice.one_of(sizes) {
             self.add_vertex(first);
         }
         let JobSpec { vertices, edges, .. } = &mut self.jobs[number];
@@ -94,6 +107,12 @@ impl Builder<'_> {
         let mut vertex = VertexSpec::new(["a", "b", "c", "d", "e"][index], self.dice.one_of(&[1, 2, 2, 3, 3, 4]));
         self.draw_cost(&mut vertex);
         self.draw_constraints(&mut vertex);
+        if self.theme == Theme::Zombies {
+            let (tasks, longest) = if index == 0 { (1..=3, 20) } else { (3..=6, self.dice.one_of(&[100, 1500])) };
+            vertex.parallelism = self.dice.between(*tasks.start(), *tasks.end());
+            vertex.duration =
+                DurationSpec::Drawn(Distribution::uniform(Time::from_millis(5), Time::from_millis(longest)));
+        }
 
         let mut inputs = Vec::new();
         if index > 0 && self.dice.chance(0.88) {

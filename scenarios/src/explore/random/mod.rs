@@ -12,6 +12,16 @@ use super::dice::Dice;
 use crate::error::Error;
 use crate::format::{ClusterSpec, JobSpec, OneOrMany, Scenario, WorkerGroup};
 
+/// Some things go wrong only when several choices agree, which independent draws would seldom make them do.
+#[derive(Clone, Copy, PartialEq)]
+enum Theme {
+    Anything,
+    /// Long tasks in several waves behind short ones, on few workers: attempts outlive their sets and meet their twins.
+    Zombies,
+    /// Mostly pipelined edges in shared slots.
+    Pipelines,
+}
+
 /// What `template` states is kept, and the rest is drawn.
 pub(crate) fn draw(template: &Scenario, seed: u64) -> Result<Scenario, Error> {
     let dice = |purpose| Stream::new(seed, "random scenario", purpose);
@@ -23,12 +33,20 @@ pub(crate) fn draw(template: &Scenario, seed: u64) -> Result<Scenario, Error> {
         origin: template.origin.clone(),
         ..Scenario::default()
     };
-    settings::draw(&mut scenario, &mut dice("settings"));
+    let theme = dice("theme").one_of(&[
+        Theme::Anything,
+        Theme::Anything,
+        Theme::Anything,
+        Theme::Zombies,
+        Theme::Zombies,
+        Theme::Pipelines,
+    ]);
+    settings::draw(&mut scenario, theme, &mut dice("settings"));
     match template.jobs.is_empty() {
-        true => jobs::draw(&mut scenario, &mut dice("jobs")),
+        true => jobs::draw(&mut scenario, theme, &mut dice("jobs")),
         false => (scenario.jobs, scenario.pools) = (template.jobs.clone(), template.pools.clone()),
     }
-    scenario.cluster = cluster(&scenario.jobs, &mut dice("cluster"));
+    scenario.cluster = cluster(&scenario.jobs, theme, &mut dice("cluster"));
     if template.cluster.workers.is_some() {
         scenario.cluster.groups.clear();
     }
@@ -40,8 +58,11 @@ pub(crate) fn draw(template: &Scenario, seed: u64) -> Result<Scenario, Error> {
     Ok(scenario)
 }
 
-fn cluster(jobs: &[JobSpec], dice: &mut Stream) -> ClusterSpec {
-    let (mut workers, mut slots) = (dice.one_of(&[1, 2, 2, 3, 3, 4, 5]), dice.one_of(&[1, 2, 2, 3, 4]));
+fn cluster(jobs: &[JobSpec], theme: Theme, dice: &mut Stream) -> ClusterSpec {
+    let (mut workers, mut slots) = match theme {
+        Theme::Zombies => dice.one_of(&[(1, 2), (1, 3), (1, 4), (2, 2), (2, 3), (3, 1)]),
+        _ => (dice.one_of(&[1, 2, 2, 3, 3, 4, 5]), dice.one_of(&[1, 2, 2, 3, 4])),
+    };
     // Now and then a region is left too large for the cluster.
     let needed = jobs.iter().map(pipelined_tasks).max().filter(|_| dice.chance(0.97)).unwrap_or(0);
     while workers * slots < needed {

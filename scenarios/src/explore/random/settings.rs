@@ -5,10 +5,11 @@ use wavetank_engine::Part;
 use wavetank_engine::settings::{Commit, Release, Repartition, Restart, Scheduling, Settings, ShuffleFiles};
 use wavetank_sim::{Distribution, Stream, Time};
 
+use super::Theme;
 use crate::explore::dice::Dice;
 use crate::format::Scenario;
 
-pub(super) fn draw(Scenario { engine, network, disk, store, .. }: &mut Scenario, dice: &mut Stream) {
+pub(super) fn draw(Scenario { engine, network, disk, store, .. }: &mut Scenario, theme: Theme, dice: &mut Stream) {
     let up_to = |dice: &mut Stream, choices| Distribution::uniform(Time::from_micros(200), dice.millis(choices));
     network.latency = up_to(dice, &[1, 1, 5, 20]);
     network.timeout = dice.millis(&[50, 200, 1000]);
@@ -22,13 +23,17 @@ pub(super) fn draw(Scenario { engine, network, disk, store, .. }: &mut Scenario,
     engine.heartbeat_timeout = engine.heartbeat_interval * dice.between(2, 4);
     engine.resend_after = dice.millis(&[50, 200]);
     engine.shuffle_files = dice.one_of(ShuffleFiles::VARIANTS);
-    engine.shuffle_service = dice.chance(0.4);
+    engine.shuffle_service = dice.chance(0.5);
     engine.fetch_retries = dice.one_of(&[0, 0, 1, 3]);
     engine.fetch_retry_wait = dice.millis(&[20, 200]);
     engine.release = dice.one_of(&[Release::JobEnd, Release::JobEnd, Release::Consumed]);
     engine.credits = dice.between(1, 3);
     engine.repartition = dice.one_of(Repartition::VARIANTS);
     engine.commit = dice.one_of(Commit::VARIANTS);
+    if theme == Theme::Zombies {
+        (engine.failover, engine.restart) = ("lineage".into(), Restart::PerTask {});
+        engine.heartbeat_timeout = engine.heartbeat_timeout * dice.one_of(&[1, 10]);
+    }
 }
 
 fn draw_scheduling(engine: &mut Settings, dice: &mut Stream) {

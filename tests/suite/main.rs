@@ -1,0 +1,17 @@
+//! End-to-end and property tests through the public face.
+
+mod bad_input;
+mod checks;
+mod command_line;
+mod determinism;
+mod docs;
+mod exploration;
+mod faults;
+mod flink_graphs;
+mod operators;
+mod properties;
+mod scheduling;
+mod spark_logs;
+mod support;
+mod task_context;
+mod zoo;
