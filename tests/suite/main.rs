@@ -11,6 +11,7 @@ mod flink_graphs;
 mod operators;
 mod properties;
 mod scheduling;
+mod sink_from_docs;
 mod spark_logs;
 mod support;
 mod task_context;

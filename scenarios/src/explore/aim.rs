@@ -29,6 +29,8 @@ struct Mark {
     position: usize,
     /// No earlier pilot had it.
     is_new: bool,
+    /// Its attempt has met another of the same task on the same worker.
+    is_twin: bool,
 }
 
 /// What a trigger filters by: the task if there is one, or else the vertex, or else the worker.
@@ -85,6 +87,7 @@ fn draw_mix(limits: &ExploreLimits, dice: &mut Stream) -> Vec<FaultKind> {
     let allowed = limits.kinds.as_deref().unwrap_or(FaultKind::VARIANTS);
     let likelihood = |kind| match kind {
         FaultKind::Crash => 0.6,
+        FaultKind::TaskError | FaultKind::LoseOutput => 0.4,
         FaultKind::Cancel | FaultKind::DiskFull => 0.08,
         _ => 0.25,
     };
@@ -100,10 +103,17 @@ fn draw_mix(limits: &ExploreLimits, dice: &mut Stream) -> Vec<FaultKind> {
 
 fn fly_pilot(scenario: &Scenario, model: &Model, earlier: &BTreeMap<Key, u32>) -> Result<Pilot, Error> {
     let mut pilot = Pilot { marks: Vec::new(), counts: BTreeMap::new(), length: Time::ZERO, longest_task: Time::ZERO };
+    let (mut running, mut twins) = (BTreeMap::new(), BTreeSet::new());
     model.pilot(scenario, &mut |event: &Event| {
         let EventKind::Claim(kind) = event.kind() else { return };
-        if let Some(Claim::TaskStarted { work, .. }) = event.claim() {
-            pilot.longest_task = pilot.longest_task.max(*work);
+        match event.claim() {
+            Some(Claim::TaskStarted { who, work, .. }) => {
+                pilot.longest_task = pilot.longest_task.max(*work);
+                let twin = running.insert(who.task, *who).filter(|other| other.worker == who.worker);
+                twins.extend(twin.into_iter().flat_map(|other| [other.attempt, who.attempt]));
+            }
+            Some(Claim::TaskEnded { who, .. } | Claim::TaskFailed { who, .. }) => _ = running.remove(&who.task),
+            _ => {}
         }
         let subject = event.subject(&model.setup);
         let nth = pilot.counts.entry(key(kind, subject)).or_default();
@@ -117,6 +127,7 @@ fn fly_pilot(scenario: &Scenario, model: &Model, earlier: &BTreeMap<Key, u32>) -
                 subject,
                 nth: *nth,
                 position: pilot.marks.len(),
+                is_twin: subject.attempt.is_some_and(|attempt| twins.contains(&attempt)),
                 is_new: earlier.get(&key(kind, subject)) < Some(nth),
             });
         }
@@ -178,16 +189,18 @@ impl Archer<'_> {
     /// First a kind of event and then one of that kind, so that rare events are hit as often as common ones.
     fn choose_mark(&mut self, pilot: &Pilot, openings: &[ClaimKind]) -> Option<Mark> {
         let mut recoveries = pilot.marks.iter().filter(|mark| mark.kind == ClaimKind::RecoveryScheduled);
-        let recovery = recoveries
-            .nth(self.dice.below(recoveries.clone().count() as u64) as usize)
-            .filter(|_| self.dice.chance(0.4));
-        let window = recovery.map_or(0..pilot.marks.len(), |mark| {
-            mark.position.saturating_sub(NEAR)..pilot.marks.len().min(mark.position + NEAR)
-        });
-        let wants_new = recovery.is_none() && self.dice.chance(0.7) && pilot.marks.iter().any(|mark| mark.is_new);
-        let marks = pilot.marks[window]
+        let recovery =
+            recoveries.nth(self.dice.below(recoveries.clone().count() as u64) as usize).map(|mark| mark.position);
+        let is_of_interest: &dyn Fn(&Mark) -> bool = match recovery {
+            _ if pilot.marks.iter().any(|mark| mark.is_twin) && self.dice.chance(0.6) => &|mark| mark.is_twin,
+            Some(start) if self.dice.chance(0.4) => &move |mark| mark.position.abs_diff(start) < NEAR,
+            _ if pilot.marks.iter().any(|mark| mark.is_new) && self.dice.chance(0.7) => &|mark| mark.is_new,
+            _ => &|_| true,
+        };
+        let marks = pilot
+            .marks
             .iter()
-            .filter(|mark| (openings.is_empty() || openings.contains(&mark.kind)) && (mark.is_new || !wants_new));
+            .filter(|mark| (openings.is_empty() || openings.contains(&mark.kind)) && is_of_interest(mark));
         let kinds: BTreeSet<ClaimKind> = marks.clone().map(|mark| mark.kind).collect();
         let kind = *kinds.iter().nth(self.dice.below(kinds.len() as u64) as usize)?;
         let mut of_kind = marks.filter(|mark| mark.kind == kind);

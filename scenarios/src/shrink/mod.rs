@@ -18,7 +18,9 @@ use crate::format::{Expect, ExploreLimits, Scenario};
 use crate::run::{Run, Until};
 
 /// Shrinking stops here even if it could go on. The limit counts events and not time, so the result is repeatable.
-const MOST_EVENTS: u64 = 5_000_000;
+const MOST_EVENTS: u64 = 2_000_000;
+/// How many more events than the best so far a simpler scenario may take.
+const LEEWAY: u64 = 10_000;
 /// An edit shifts the timing, which can hide a bug that is still there. So a scenario that is left with more lines than
 /// this is shrunk again, with each edit tried on several seeds.
 const SHORT_ENOUGH: usize = 30;
@@ -78,7 +80,7 @@ pub(crate) fn shrink(finding: Finding, stop: &AtomicBool) -> Finding {
     let first = finding.scenario.model().ok().and_then(|model| try_out(&finding.scenario, &model));
     let Some(mut best) = first.filter(|run| is_alike(run, &finding)) else { return finding };
     // A default timeout makes a file shorter but can make its run far longer, and that is not simpler.
-    let budget = 4 * best.steps + 10_000;
+    let mut budget = best.steps + LEEWAY;
     let (mut smallest, mut events_left) = (finding.scenario.clone(), MOST_EVENTS.max(100 * budget));
     for seeds in [1, OTHER_SEEDS] {
         let mut simplifier = Simplifier::new(smallest, Area::All);
@@ -94,7 +96,7 @@ pub(crate) fn shrink(finding: Finding, stop: &AtomicBool) -> Finding {
                 let Some(run) = try_out(&candidate, &model) else { break };
                 events_left = events_left.saturating_sub(run.steps);
                 if is_alike(&run, &finding) {
-                    best = run;
+                    (budget, best) = (budget.min(run.steps + LEEWAY), run);
                     simplifier.accept(candidate);
                     break;
                 }

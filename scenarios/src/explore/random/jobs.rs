@@ -109,6 +109,7 @@ impl Builder<'_> {
         self.draw_constraints(&mut vertex);
         if self.theme == Theme::Zombies {
             let (tasks, longest) = if index == 0 { (1..=3, 20) } else { (3..=6, self.dice.one_of(&[100, 1500])) };
+            vertex.noise = self.dice.one_of(&[0.0, 0.9]);
             vertex.parallelism = self.dice.between(*tasks.start(), *tasks.end());
             vertex.duration =
                 DurationSpec::Drawn(Distribution::uniform(Time::from_millis(5), Time::from_millis(longest)));

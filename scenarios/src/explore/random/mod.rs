@@ -60,7 +60,7 @@ pub(crate) fn draw(template: &Scenario, seed: u64) -> Result<Scenario, Error> {
 
 fn cluster(jobs: &[JobSpec], theme: Theme, dice: &mut Stream) -> ClusterSpec {
     let (mut workers, mut slots) = match theme {
-        Theme::Zombies => dice.one_of(&[(1, 2), (1, 3), (1, 4), (2, 2), (2, 3), (3, 1)]),
+        Theme::Zombies => dice.one_of(&[(1, 2), (1, 3), (2, 2), (2, 2), (2, 3), (3, 1)]),
         _ => (dice.one_of(&[1, 2, 2, 3, 3, 4, 5]), dice.one_of(&[1, 2, 2, 3, 4])),
     };
     // Now and then a region is left too large for the cluster.

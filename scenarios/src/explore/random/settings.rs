@@ -32,6 +32,7 @@ pub(super) fn draw(Scenario { engine, network, disk, store, .. }: &mut Scenario,
     engine.commit = dice.one_of(Commit::VARIANTS);
     if theme == Theme::Zombies {
         (engine.failover, engine.restart) = ("lineage".into(), Restart::PerTask {});
+        engine.resubmit_delay = dice.millis(&[0, 10, 10, 50, 500]);
         engine.heartbeat_timeout = engine.heartbeat_timeout * dice.one_of(&[1, 10]);
     }
 }
