@@ -140,10 +140,14 @@ impl Driver<'_> {
         };
         let needs = &[preferred, minimum][usize::from(preferred == minimum)..];
         let choices = places.into_iter().flat_map(|place| needs.iter().map(move |&need| (place, need)));
-        let worker = choices.fold(Err(NoSeat::NoRoom), |found, (place, need)| {
-            found.or_else(|_| self.choose_worker(bundle, place, need, terms, now))
-        })?;
-        Ok((worker, self.slots.claim(worker, share)))
+        let mut refusal = NoSeat::NoRoom;
+        for (place, need) in choices {
+            match self.choose_worker(bundle, place, need, terms, now) {
+                Ok(worker) => return Ok((worker, self.slots.claim(worker, share))),
+                Err(reason) => refusal = reason,
+            }
+        }
+        Err(refusal)
     }
 
     fn choose_worker(

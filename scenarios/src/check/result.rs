@@ -15,9 +15,11 @@ use super::{Check, Verdict, World, some_of};
 use crate::event::Event;
 use crate::run::Output;
 
+type Returned = (AttemptId, Arc<[Record]>);
+
 pub(crate) struct Results {
     /// What each task has returned to the driver.
-    returned: IdVec<TaskId, Option<(AttemptId, Arc<[Record]>)>>,
+    returned: IdVec<TaskId, Option<Returned>>,
 }
 
 impl Results {

@@ -190,9 +190,10 @@ impl Edit {
             Change::RemoveItems(path, range) => {
                 in_table(path, &|value| value.as_array_mut().map(|items| drop(items.drain(range.clone()))))
             }
-            Change::Lower(path, number) => {
-                in_table(path, &|value| Some(drop(std::mem::replace(value, (*number).into()))))
-            }
+            Change::Lower(path, number) => in_table(path, &|value| {
+                *value = (*number).into();
+                Some(())
+            }),
             &Change::Bypass { job, vertex } => in_place(&|scenario| bypass(&mut scenario.jobs[job], vertex)),
             Change::Vertex { job, vertex, change } => {
                 in_place(&|scenario| change(&mut scenario.jobs[*job].vertices[*vertex]))
