@@ -1,5 +1,6 @@
 //! A round of offers: free slots go to the task sets in their order, and within a set to the most local tasks.
 
+use std::collections::BTreeSet;
 use std::mem;
 
 use super::books::{Phase, Place, Queue};
@@ -23,11 +24,25 @@ impl Driver<'_> {
                 turn = Some(set);
             }
         }
+        let mut left_behind = BTreeSet::new();
         while let Some(rider) = self.agenda.riders.pop() {
-            if self.tasks[rider].phase() == Phase::Pending {
-                self.try_launch(self.env.regions.leader(rider), Terms::Riding, cx);
+            let leader = self.env.regions.leader(rider);
+            if self.tasks[rider].phase() == Phase::Pending
+                && !left_behind.contains(&leader)
+                && !self.try_launch(leader, Terms::Riding, cx)
+            {
+                left_behind.insert(leader);
             }
         }
+        // Their slot may have the resources later, without ever becoming free.
+        left_behind.retain(|&leader| self.has_ride(leader));
+        self.agenda.riders.extend(left_behind);
+    }
+
+    /// Whether a share of the region has a slot already.
+    pub(super) fn has_ride(&self, leader: TaskId) -> bool {
+        let mut shares = self.env.regions.of(leader).iter().filter_map(|&task| self.env.shares.of(task));
+        shares.any(|share| self.slots.slot_of(share).is_some())
     }
 
     fn pools_in_order(&self) -> impl Iterator<Item = usize> + use<> {

@@ -37,7 +37,7 @@ impl Driver<'_> {
         tasks.retain(|&task| self.unregister(task, cause, cx));
         tasks.iter().for_each(|&task| self.move_task(task, Phase::Idle));
         // Backwards, since each one that rejoins its set goes to the front.
-        tasks.into_iter().rev().for_each(|task| self.replace_if_awaited(task, cx));
+        tasks.into_iter().rev().for_each(|task| self.replace_if_awaited(task, cause, cx));
     }
 
     /// Returns whether the task had an output.
@@ -63,10 +63,12 @@ impl Driver<'_> {
     }
 
     /// Consumers that are already under way find the loss out for themselves, as in Spark, and may never need to.
-    fn replace_if_awaited(&mut self, task: TaskId, cx: &mut Cx) {
+    fn replace_if_awaited(&mut self, task: TaskId, cause: Loss, cx: &mut Cx) {
         let (graph, vertex) = (self.env.graph, self.env.graph.vertex(task));
-        let can_rejoin =
-            !self.policies.failover.kills_running() && self.env.regions.is_alone(task) && !vertex.is_indeterminate;
+        let can_rejoin = cause != Loss::Released
+            && !self.policies.failover.kills_running()
+            && self.env.regions.is_alone(task)
+            && !vertex.is_indeterminate;
         let ran_in = self.tasks[task].latest_attempt.map(|attempt| self.attempts[attempt].set);
         if let Some(set) = self.sets.open(graph.vertex_id(task)).filter(|&set| can_rejoin && ran_in == Some(set)) {
             probe(Probe::RESUBMITTED_IN_SET, cx);

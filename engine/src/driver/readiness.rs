@@ -148,8 +148,7 @@ impl Driver<'_> {
         let places = self.places_to_queue_at(leader);
         self.sets[set].queue.push(leader, &places, is_retry, cx.now());
         self.sets.enter_line(set);
-        if region.iter().any(|&task| self.env.shares.of(task).is_some_and(|share| self.slots.slot_of(share).is_some()))
-        {
+        if self.has_ride(leader) {
             self.agenda.riders.push(leader);
         }
         self.agenda.makes_offers = true;
