@@ -32,6 +32,6 @@ pub use wavetank_engine::{
 };
 pub use wavetank_scenarios::{
     Counts, Dataset, Error, Event, Exploration, Explore, Finding, JobResult, Model, Output, Overrides, Registry, Run,
-    Scenario, Strike, Subject, Turn, Violation, What, check, format, library, strategy,
+    Scenario, Spread, StreamMetrics, Strike, Subject, Turn, Violation, What, check, format, library, strategy,
 };
 pub use wavetank_sim::{self as sim, Distribution, Time};

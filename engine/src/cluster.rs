@@ -2,13 +2,13 @@
 
 use std::ops::{AddAssign, SubAssign};
 
-use serde::Serialize;
-use wavetank_sim::{HostId, NodeId, Time};
+use serde::{Deserialize, Serialize};
+use wavetank_sim::{HostId, NodeId, Term, Time};
 
 use crate::ids::{Id, IdVec, WorkerId};
 
 /// Processor and memory, as a task asks for them and as a worker has them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Resources {
     /// Thousandths of a core.
     pub millicores: u64,
@@ -70,11 +70,12 @@ pub struct Host {
     pub workers: Vec<WorkerId>,
 }
 
-/// Processes are numbered workers first, then the driver, then one shuffle service for each host.
+/// Processes are numbered workers first, then the driver, then one shuffle service for each host, then the
+/// drivers of later terms.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cluster {
     pub workers: IdVec<WorkerId, Machine>,
-    /// The driver has a host of its own, after these.
+    /// Each driver has a host of its own, after these.
     pub hosts: Vec<Host>,
     /// The worker beside the driver, which runs only local jobs.
     pub local: Option<WorkerId>,
@@ -86,7 +87,7 @@ pub struct Cluster {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
     Worker(WorkerId),
-    Driver,
+    Driver(Term),
     ShuffleService(HostId),
 }
 
@@ -112,7 +113,7 @@ impl Cluster {
 
     /// Adds the worker beside the driver. No host may be added afterwards.
     pub fn add_local_worker(&mut self) {
-        let (host, resources) = (self.driver_host(), Resources::UNLIMITED);
+        let (host, resources) = (self.driver_host(Term::FIRST), Resources::UNLIMITED);
         self.local = Some(self.workers.push(Machine { host, slots: 1, speed: 1.0, resources, join_at: Time::ZERO }));
     }
 
@@ -121,22 +122,24 @@ impl Cluster {
         self.workers.entries().filter(|(worker, _)| Some(*worker) != self.local)
     }
 
-    pub fn driver(&self) -> NodeId {
-        NodeId(self.workers.len() as u32)
+    pub fn driver(&self, term: Term) -> NodeId {
+        let services = if term == Term::FIRST { 0 } else { self.hosts.len() as u32 };
+        NodeId(self.workers.len() as u32 + services + term.0)
     }
 
-    pub fn driver_host(&self) -> HostId {
-        HostId(self.hosts.len() as u32)
+    pub fn driver_host(&self, term: Term) -> HostId {
+        HostId(self.hosts.len() as u32 + term.0)
     }
 
     pub fn shuffle_service(&self, host: HostId) -> NodeId {
-        NodeId(self.driver().0 + 1 + host.0)
+        NodeId(self.driver(Term::FIRST).0 + 1 + host.0)
     }
 
     pub fn role(&self, node: NodeId) -> Role {
-        match node.0.checked_sub(self.driver().0) {
+        match node.0.checked_sub(self.driver(Term::FIRST).0) {
             None => Role::Worker(WorkerId::from_index(node.index())),
-            Some(0) => Role::Driver,
+            Some(0) => Role::Driver(Term::FIRST),
+            Some(after) if after > self.hosts.len() as u32 => Role::Driver(Term(after - self.hosts.len() as u32)),
             Some(after) => Role::ShuffleService(HostId(after - 1)),
         }
     }

@@ -1,6 +1,6 @@
 //! The driver, the workers and the shuffle services, placed in a simulation.
 
-use wavetank_sim::{Config, HostId, Input, Simulation, Time};
+use wavetank_sim::{Config, HostId, Input, Simulation, Term, Time};
 
 use crate::cluster::Role;
 use crate::driver::Driver;
@@ -11,18 +11,23 @@ use crate::policy::Policies;
 use crate::shuffle;
 use crate::worker::Worker;
 
+/// No driver takes over from this one.
+pub const LAST_TERM: Term = Term(1000);
+
 pub struct Engine<'a> {
     /// Open to the caller, who strikes it with faults and reads its history.
     pub sim: Simulation<Wire>,
     env: &'a Environment<'a>,
-    driver: Driver<'a>,
+    /// One for each term so far. A driver that has died is dropped.
+    drivers: Vec<Option<Driver<'a>>>,
+    policies: &'a dyn Fn() -> Policies,
     /// A worker exists from its first start, and is replaced at each later one.
     workers: IdVec<WorkerId, Option<Worker<'a>>>,
 }
 
 impl<'a> Engine<'a> {
     /// Starts every process but the workers that join later, which the caller starts.
-    pub fn new(env: &'a Environment<'a>, config: Config, policies: Policies) -> Engine<'a> {
+    pub fn new(env: &'a Environment<'a>, config: Config, policies: &'a dyn Fn() -> Policies) -> Engine<'a> {
         let (cluster, mut sim) = (env.cluster, Simulation::new(env.seed, config));
         let hosts: Vec<HostId> = cluster.hosts.iter().map(|host| sim.add_host(host.rack)).collect();
         let driver_host = sim.add_host(0);
@@ -32,12 +37,32 @@ impl<'a> Engine<'a> {
                 sim.start(node);
             }
         }
-        let services = hosts.into_iter().filter(|_| env.settings.shuffle_service);
-        for host in [driver_host].into_iter().chain(services) {
-            let node = sim.add_process(host);
-            sim.start(node);
+        let driver = sim.add_process(driver_host);
+        sim.start(driver);
+        for host in hosts {
+            let service = sim.add_process(host);
+            if env.settings.shuffle_service {
+                sim.start(service);
+            }
         }
-        Engine { sim, env, driver: Driver::new(env, policies), workers: cluster.workers.map(|_| None) }
+        let drivers = vec![Some(Driver::new(env, Term::FIRST, policies()))];
+        Engine { sim, env, drivers, policies, workers: cluster.workers.map(|_| None) }
+    }
+
+    /// The term of the last driver that was started.
+    pub fn term(&self) -> Term {
+        Term(self.drivers.len() as u32 - 1)
+    }
+
+    /// Starts the driver of the next term, on a host of its own.
+    pub fn start_standby(&mut self) {
+        for (term, driver) in (0..).map(Term).zip(&mut self.drivers) {
+            driver.take_if(|_| !self.sim.is_up(self.env.cluster.driver(term)));
+        }
+        self.drivers.push(Some(Driver::new(self.env, Term(self.term().0 + 1), (self.policies)())));
+        let host = self.sim.add_host(0);
+        let node = self.sim.add_process(host);
+        self.sim.start(node);
     }
 
     /// Carries out the next event that is due by `limit`, if there is one.
@@ -46,7 +71,7 @@ impl<'a> Engine<'a> {
         let Some((node, input)) = delivery else { return true };
         let cx = &mut self.sim.context(node);
         match (self.env.cluster.role(node), input) {
-            (Role::Driver, input) => self.driver.handle(input, cx),
+            (Role::Driver(term), input) => self.drivers[term.0 as usize].as_mut().expect("it lives").handle(input, cx),
             (Role::Worker(id), Input::Started) => self.workers[id] = Some(Worker::start(self.env, id, cx)),
             (Role::Worker(id), input) => self.workers[id].as_mut().expect("it has started").handle(input, cx),
             (Role::ShuffleService(_), Input::Data { channel, message: Message::Fetch(request) }) => {
@@ -61,7 +86,7 @@ impl<'a> Engine<'a> {
     pub fn signal(&mut self, signal: Signal) {
         let node = match signal {
             Signal::FailAttempt(worker, _) | Signal::Decommission(worker) => worker.node(),
-            Signal::Cancel(_) | Signal::DisownOutputs(_) => self.env.cluster.driver(),
+            Signal::Cancel(_) | Signal::Stop(_) | Signal::DisownOutputs(_) => self.env.cluster.driver(self.term()),
         };
         self.sim.interrupt(node, Token::Signal(signal));
     }

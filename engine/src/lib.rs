@@ -21,9 +21,10 @@ mod record;
 mod safeguard;
 pub mod settings;
 mod shuffle;
+mod state;
 mod worker;
 
-pub use engine::Engine;
+pub use engine::{Engine, LAST_TERM};
 pub use environment::{Environment, Setup};
 pub use message::{Hold, Signal, Wire};
 pub use part::Part;

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use wavetank_sim::{Context, Incarnation, Protocol};
+use wavetank_sim::{Context, Incarnation, Protocol, Time};
 
 use crate::cluster::Resources;
 use crate::history::{Claim, Failure, FetchProblem};
@@ -11,6 +11,7 @@ use crate::ids::{AttemptId, EdgeId, Epoch, JobId, TaskId, VertexId, WorkerId};
 use crate::link::Packet;
 use crate::record::Record;
 use crate::shuffle::{FetchRequest, Listing, MapStatus, ShuffleFile};
+use crate::state::TaskState;
 
 /// The engine's types, as the simulator needs them.
 pub struct Wire;
@@ -41,6 +42,11 @@ pub enum Message {
         attempt: AttemptId,
         granted: bool,
     },
+
+    // Sent once, since something else makes up for their loss.
+    /// A new driver announces itself.
+    Lead,
+    Cue(AttemptId, Cue),
 
     // Over data channels.
     Fetch(Rc<FetchRequest>),
@@ -82,6 +88,22 @@ pub enum Order {
         attempt: AttemptId,
         split: Option<u32>,
     },
+    Cue(AttemptId, Cue),
+}
+
+/// What the driver tells a task of a stream about a checkpoint.
+#[derive(Clone, Copy)]
+pub enum Cue {
+    /// To a source: send this barrier. With `halts`, emit nothing after it.
+    Trigger {
+        checkpoint: u64,
+        halts: bool,
+    },
+    Complete(u64),
+    /// Neither this one nor any before it needs aligning any more.
+    Abort(u64),
+    /// The task's last checkpoint is complete: commit, and end.
+    Conclude(u64),
 }
 
 /// From a worker to the driver.
@@ -105,6 +127,11 @@ pub enum Report {
     /// The attempt's pipelined partitions have data.
     Producing(AttemptId),
     Decommissioning,
+    Drained(AttemptId),
+    StateSaved {
+        attempt: AttemptId,
+        checkpoint: u64,
+    },
 }
 
 pub struct Launch {
@@ -119,6 +146,20 @@ pub struct Launch {
     /// The task's records were delivered before. It runs only because its region does.
     pub is_muted: bool,
     pub upstream: Vec<Upstream>,
+    /// For a task of a stream.
+    pub restore: Option<Restore>,
+}
+
+pub struct Restore {
+    /// When the stream's first record was due.
+    pub origin: Time,
+    pub from: Saved,
+}
+
+pub enum Saved {
+    /// Empty, or dealt out from a savepoint.
+    Initial(Rc<TaskState>),
+    Checkpoint(u64, AttemptId),
 }
 
 /// An attempt that feeds another over a pipelined edge.
@@ -144,7 +185,19 @@ pub struct Buffer {
     pub records: Vec<Record>,
     /// The share of the producer's work that it stands for.
     pub weight: f64,
-    pub is_last: bool,
+    pub mark: Mark,
+    /// In a stream: when its first record was due at the source.
+    pub due: Time,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mark {
+    More,
+    /// The pipe ends here.
+    Last,
+    /// In a stream: no more records, but barriers may follow.
+    EndOfData,
+    Barrier(u64),
 }
 
 /// One request of one attempt's fetch of one input.
@@ -170,6 +223,8 @@ pub enum Token {
     Reverted(AttemptId),
     Stored(AttemptId),
     AskAgain(AttemptId),
+    RecordsDue(AttemptId),
+    StateSaved(AttemptId, u64),
 
     Patrol,
     Speculate,
@@ -177,6 +232,13 @@ pub enum Token {
     Submit(JobId),
     Resubmit(JobId),
     JobStored(VertexId),
+    TermStored,
+    Journalled(JobId),
+    /// An operation whose reply does not matter.
+    Tidied,
+    CheckpointDue(JobId),
+    TriggerAgain(JobId, u64),
+    CheckpointTimeout(JobId, u64),
 }
 
 /// What the outside world can ask of the engine.
@@ -188,6 +250,8 @@ pub enum Signal {
     /// Tells a worker that it will soon be shut down.
     Decommission(WorkerId),
     Cancel(JobId),
+    /// Ends a stream with a savepoint.
+    Stop(JobId),
     /// Makes the driver believe that a worker's outputs are lost.
     DisownOutputs(WorkerId),
 }

@@ -58,4 +58,22 @@ probes! {
     SPLITS_RETURNED = "splits-returned";
     BACK_PRESSURE = "back-pressure";
     GRANTED_BELOW_PREFERRED = "granted-below-preferred";
+    /// Data waited behind a barrier while another channel's barrier was still to come.
+    CHANNEL_BLOCKED = "channel-blocked";
+    /// A barrier came while the task was aligning an earlier one.
+    ALIGNMENT_OVERTAKEN = "alignment-overtaken";
+    /// A checkpoint's trigger went behind orders that were not yet acknowledged.
+    TRIGGER_QUEUED = "trigger-queued";
+    /// A checkpoint's notice came after that of a later one.
+    NOTICE_OVERTAKEN = "notice-overtaken";
+    /// One notice committed several transactions.
+    TRANSACTIONS_SUBSUMED = "transactions-subsumed";
+    COMMITTED_ON_RESTORE = "committed-on-restore";
+    /// A checkpoint took over the earlier state of a region that was not running.
+    STATE_CARRIED_OVER = "state-carried-over";
+    STATE_RESCALED = "state-rescaled";
+    /// A new driver finished the job commit that the old one had begun.
+    JOB_COMMIT_RESUMED = "job-commit-resumed";
+    /// A worker heard from a driver after it had followed a later one.
+    OLD_DRIVER_IGNORED = "old-driver-ignored";
 }

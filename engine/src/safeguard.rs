@@ -52,13 +52,20 @@ safeguards! {
     ReturnSplits, Some("FLINK-10205"), "A source task that runs again first gives back the splits it took.";
     UnfinishResetProducers, Some("FLINK-12131"), "Resetting a finished producer makes its result unfinished again.";
     ReleaseUnconsumed, Some("FLINK-13371"), "Free a job's partitions when it ends, also those that nobody consumed.";
-    RevertPartialWrites, None, "A map task that fails takes back what it wrote.";
+    RestoreOnFailover, Some("FLINK-10712"), "A region that restarts takes its state from the last completed checkpoint.";
+    AbortPendingCheckpoints, Some("FLINK-10712"), "Abort a pending checkpoint when one of its tasks fails.";
+    BarriersFollowSplits, Some("FLINK-21996"), "Trigger a checkpoint behind the split assignments that are still under way.";
+    TolerateLateNotices, Some("FLINK-10377"), "A completion notice that finds no pending transaction is normal.";
+RevertPartialWrites, None, "A map task that fails takes back what it wrote.";
     FenceByEpoch, None, "Refuse map output from a task set older than its worker's last loss.";
     DropCachedLocations, None, "A worker forgets cached output locations when it sees a newer epoch.";
     ReleaseWriters, None, "A map task gives its writers back however it ends.";
     RunCallbacks, None, "An attempt runs its completion callbacks however it ends.";
     VerifyChecksums, None, "A reader refuses a shuffle block whose checksum is wrong.";
     CoLocate, None, "The n-th tasks of co-located vertices get the same slot.";
+    AlignBarriers, None, "Hold a channel back from its barrier until every channel has delivered its own.";
+    FenceStore, None, "The store refuses a driver's writes once it has seen a later term.";
+    FenceWorkers, None, "A worker ignores a driver of an earlier term than the one it follows.";
 }
 
 /// The safeguards that are on.

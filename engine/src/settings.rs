@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use wavetank_sim::Time;
 
+use crate::graph::Job;
 use crate::part::Part;
 use crate::safeguard::Safeguard;
 
@@ -66,6 +67,8 @@ pub enum Restart {
     /// Failures count against their task and vertex, up to `max_task_failures` and `max_stage_attempts`.
     PerTask {},
     None {},
+    /// Flink's default: `exponential` for a job that takes checkpoints at an interval, and `none` for any other.
+    IfCheckpointed {},
     FixedDelay {
         #[serde(default = "one")]
         attempts: u32,
@@ -111,9 +114,27 @@ fn percent<const PERCENT: u32>() -> f64 {
 }
 
 impl Restart {
+    /// The strategy that holds for this job.
+    pub fn for_job(&self, job: &Job) -> Restart {
+        match self {
+            Restart::IfCheckpointed {} if job.stream.as_ref().is_some_and(|stream| stream.interval.is_some()) => {
+                Restart::Exponential {
+                    initial: seconds::<1>(),
+                    max: seconds::<60>(),
+                    multiplier: percent::<150>(),
+                    reset_after: seconds::<3600>(),
+                    jitter: percent::<10>(),
+                    attempts: None,
+                }
+            }
+            Restart::IfCheckpointed {} => Restart::None {},
+            stated => stated.clone(),
+        }
+    }
+
     pub fn longest_delay(&self) -> Time {
         match *self {
-            Restart::PerTask {} | Restart::None {} => Time::ZERO,
+            Restart::PerTask {} | Restart::None {} | Restart::IfCheckpointed {} => Time::ZERO,
             Restart::FixedDelay { delay, .. } | Restart::FailureRate { delay, .. } => delay,
             Restart::Exponential { initial, max, .. } => initial.max(max),
         }
@@ -243,7 +264,7 @@ impl Preset {
                 share_slots: true,
                 locality_wait: Time::ZERO,
                 failover: "region".into(),
-                restart: Restart::None {},
+                restart: Restart::IfCheckpointed {},
                 heartbeat_timeout: Time::from_secs(50),
                 fetch_retries: 0,
                 release: Release::Consumed,

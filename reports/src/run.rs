@@ -6,7 +6,7 @@ use wavetank_engine::history::JobOutcome;
 use wavetank_scenarios::check::Verdict;
 use wavetank_scenarios::describe::{self, count};
 use wavetank_scenarios::format::{FORMAT, Fault};
-use wavetank_scenarios::{Counts, JobResult, Model, Run, Scenario};
+use wavetank_scenarios::{Counts, JobResult, Model, Run, Scenario, Spread, StreamMetrics};
 use wavetank_sim::Time;
 
 use crate::text::{at_most, printable};
@@ -32,6 +32,7 @@ pub fn summary(run: &Run, scenario: &Scenario, model: &Model) -> String {
     section("Faults", [at_most(MOST_LINES, strikes), at_most(MOST_LINES, unfired)].concat());
     section("Work", work(&run.counts));
     section("Jobs", at_most(MOST_LINES, run.jobs.iter().map(|job| job_line(job, graph))));
+    section("Streams", at_most(MOST_LINES, run.jobs.iter().flat_map(stream_lines)));
     section("Checks", checks(run));
     lines.extend([String::new(), verdict(run)]);
     printable(lines)
@@ -49,11 +50,13 @@ fn plan_of(fault: &Fault) -> String {
 
 fn work(counts: &Counts) -> Vec<String> {
     let steps = [
+        (counts.term, "driver", "replaced"),
         (counts.lost_workers, "worker", "lost"),
         (counts.reverted_writes, "partial write", "reverted"),
         (counts.task_failures - counts.fetch_failures, "attempt", "failed"),
         (counts.fetch_failures, "attempt", "could not fetch"),
         (counts.recomputed_tasks, "finished task", "run again"),
+        (counts.aborted_checkpoints, "checkpoint", "aborted"),
         (counts.speculative_attempts, "task", "speculated"),
         (counts.killed_attempts, "attempt", "killed"),
     ];
@@ -74,13 +77,50 @@ fn work(counts: &Counts) -> Vec<String> {
 fn job_line(job: &JobResult, graph: &Workload) -> String {
     let (name, end) = (&job.name, describe::time(job.end.unwrap_or_default()));
     match &job.ending {
-        Some(JobOutcome::Succeeded) => {
-            format!("  {name} succeeded at {end} with {}", count(job.records().count(), "record"))
+        Some(JobOutcome::Succeeded | JobOutcome::Stopped) => {
+            format!("  {name} {} at {end} with {}", job.outcome(), count(job.records().count(), "record"))
         }
         Some(JobOutcome::Failed(reason)) => format!("  {name} failed at {end}: {}", describe::abort(reason, graph)),
         Some(_) => format!("  {name} was {} at {end}", job.outcome()),
         None => format!("  {name} did not end"),
     }
+}
+
+fn stream_lines(job: &JobResult) -> Vec<String> {
+    let Some(stream) = &job.stream else { return Vec::new() };
+    let (read, again) = (count(stream.records_read, "record"), stream.reprocessed_records);
+    let total = format!("  {} read {read} at {:.1} a second, {again} of them again", job.name, stream.throughput);
+    let spreads = [
+        ("Latency", "record", stream.latency),
+        ("Checkpoints", "checkpoint", stream.checkpoint_duration),
+        ("Recovery", "outage", stream.recovery_time),
+    ];
+    let line = |(title, noun, spread): (&str, &str, Option<Spread>)| {
+        let Spread { count: number, median, max, .. } = spread?;
+        Some(format!(
+            "    {title}: median {}, longest {}, over {}",
+            describe::time(median),
+            describe::time(max),
+            count(number, noun)
+        ))
+    };
+    [total].into_iter().chain(spreads.into_iter().filter_map(line)).collect()
+}
+
+fn stream_json(stream: &StreamMetrics) -> Value {
+    let spread = |spread: Option<Spread>| {
+        let Spread { count, mean, median, p99, max, .. } = spread?;
+        let [mean, median, p99, max] = [mean, median, p99, max].map(Time::as_millis_f64);
+        Some(json!({ "count": count, "mean": mean, "median": median, "p99": p99, "max": max }))
+    };
+    json!({
+            "records_read": stream.records_read,
+            "reprocessed_records": stream.reprocessed_records,
+            "throughput": stream.throughput,
+            "latency_ms": spread(stream.latency),
+            "checkpoint_ms": spread(stream.checkpoint_duration),
+            "recovery_ms": spread(stream.recovery_time),
+    })
 }
 
 fn checks(run: &Run) -> Vec<String> {
@@ -119,6 +159,7 @@ pub fn json(run: &Run, model: &Model) -> Value {
             "end_ms": job.end.map(Time::as_millis_f64),
             "records": job.records().count(),
             "reason": reason,
+            "stream": job.stream.as_ref().map(stream_json),
         })
     };
     let verdict = |verdict: &Verdict| match verdict {

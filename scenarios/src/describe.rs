@@ -6,7 +6,7 @@ use wavetank_engine::history::{Abort, Failure, FetchFailure, FetchProblem};
 use wavetank_sim::{Size, Time, Traffic};
 
 use crate::event::Strike;
-use crate::format::{Fault, FaultKind, Scope};
+use crate::format::{Fault, FaultKind, OldDriver, Scope};
 
 /// Rounded for reading.
 pub fn time(time: Time) -> String {
@@ -74,6 +74,15 @@ pub fn abort(reason: &Abort, graph: &Workload) -> String {
         ),
         Abort::CommitterLost { task } => format!("the attempt that held the direct commit of {} was lost", name(task)),
         Abort::JobCommit { message } => format!("the job commit failed: {message}"),
+        Abort::NoSavepoint => "the job that it resumes left no savepoint".into(),
+        Abort::UnmatchedState { vertex, id } => format!(
+            "the savepoint holds state of {} under the id `{id}`, which nothing in this job has; give an alternative id, or set `allow_unmatched_state`",
+            graph.vertex_name(*vertex)
+        ),
+        Abort::DriverLost { vertex } => format!(
+            "the driver failed after {} had published records that cannot be made again",
+            graph.vertex_name(*vertex)
+        ),
         other => format!("{other:?}"),
     }
 }
@@ -104,6 +113,7 @@ pub fn strike(Strike { kind, victim, .. }: &Strike, fault: &Fault, graph: &Workl
         (Traffic::Store, _) => format!("the store operations of {worker}"),
         _ => format!("messages of {worker}"),
     };
+    let job = victim.job.map_or("", |job| &graph.jobs[job].name);
     let what = match kind {
         FaultKind::Crash => format!("{worker} crashes"),
         FaultKind::Pause => format!("{worker} pauses"),
@@ -121,11 +131,24 @@ pub fn strike(Strike { kind, victim, .. }: &Strike, fault: &Fault, graph: &Workl
         FaultKind::Drop => format!("{traffic} get lost"),
         FaultKind::Duplicate => format!("{traffic} are doubled"),
         FaultKind::Delay => format!("{traffic} are delayed"),
-        FaultKind::Cancel => format!("job {} is cancelled", victim.job.map_or("", |job| &graph.jobs[job].name)),
+        FaultKind::Cancel => format!("job {job} is cancelled"),
+        FaultKind::Stop => format!("job {job} is asked to stop with a savepoint"),
+        FaultKind::DriverFailover => return failover(fault),
     };
     match (fault.lasts, fault.restart_after) {
         (Some(span), _) => format!("{what} for {span}"),
         (_, Some(span)) => format!("{what}, and restarts after {span}"),
         _ => what,
     }
+}
+
+fn failover(fault: &Fault) -> String {
+    let what = match fault.old.unwrap_or(OldDriver::Crash) {
+        OldDriver::Crash => "crashes",
+        OldDriver::Pause => "pauses",
+        OldDriver::Partition => "is cut off",
+    };
+    let lasts = fault.lasts.map_or(String::new(), |span| format!(" for {span}"));
+    let delay = fault.restart_after.map_or(String::new(), |span| format!(" after {span}"));
+    format!("the driver {what}{lasts}, and a standby takes over{delay}")
 }

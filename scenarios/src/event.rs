@@ -7,7 +7,7 @@ use wavetank_engine::Setup;
 use wavetank_engine::cluster::Role;
 use wavetank_engine::history::{Claim, ClaimKind};
 use wavetank_engine::ids::{AttemptId, JobId, TaskId, VertexId, WorkerId};
-use wavetank_sim::{Entry, Fact, FactKind, NodeId, Observed, Time};
+use wavetank_sim::{Entry, Fact, FactKind, NodeId, Observed, Term, Time};
 
 use crate::format::FaultKind;
 
@@ -121,6 +121,16 @@ impl Event {
         if let Role::Worker(worker) = setup.cluster.role(self.node?) { Some(worker) } else { None }
     }
 
+    /// The term of the driver that it happened to, or that claims it.
+    pub(crate) fn driver(&self, setup: &Setup) -> Option<Term> {
+        if let Role::Driver(term) = setup.cluster.role(self.node?) { Some(term) } else { None }
+    }
+
+    /// Whether the store has just fenced a driver off. All that it believed is void from here on.
+    pub(crate) fn ends_term(&self) -> bool {
+        matches!(self.what, What::Fact(Fact::TermRaised { .. }))
+    }
+
     pub fn subject(&self, setup: &Setup) -> Subject {
         use Claim::*;
         let mut subject = Subject { worker: self.worker(setup), ..Subject::default() };
@@ -130,7 +140,17 @@ impl Event {
                 (subject.task, subject.attempt, subject.worker) = (Some(who.task), Some(who.attempt), Some(who.worker));
             }
             What::Claim(
-                JobSubmitted { job } | JobCommitting { job } | JobEnded { job, .. } | RecoveryScheduled { job, .. },
+                JobSubmitted { job }
+                | JobCommitting { job }
+                | JobEnding { job, .. }
+                | JobStopping { job }
+                | StopRefused { job }
+                | CheckpointTriggered { job, .. }
+                | CheckpointAcknowledged { job, .. }
+                | CheckpointCompleted { job, .. }
+                | CheckpointAborted { job, .. }
+                | JobEnded { job, .. }
+                | RecoveryScheduled { job, .. },
             ) => subject.job = Some(job),
             What::Claim(SetSubmitted { vertex, .. } | SetAbandoned { vertex, .. } | VertexCompleted { vertex }) => {
                 subject.vertex = Some(vertex)
@@ -152,10 +172,11 @@ impl Event {
         subject
     }
 
-    /// `driver`, `worker-2`, `shuffle-service-0` or `faults`.
+    /// `driver` (or `driver-1` in term 1), `worker-2`, `shuffle-service-0` or `faults`.
     pub fn node_name(&self, setup: &Setup) -> String {
         match self.node.map(|node| setup.cluster.role(node)) {
-            Some(Role::Driver) => "driver".into(),
+            Some(Role::Driver(Term::FIRST)) => "driver".into(),
+            Some(Role::Driver(term)) => format!("driver-{}", term.0),
             Some(Role::Worker(worker)) => format!("worker-{}", worker.0),
             Some(Role::ShuffleService(host)) => format!("shuffle-service-{}", host.0),
             None => "faults".into(),

@@ -33,4 +33,4 @@ pub use file::write_whole;
 pub use format::Scenario;
 pub use load::Overrides;
 pub use registry::Registry;
-pub use run::{Counts, JobResult, Output, Run, Violation};
+pub use run::{Counts, JobResult, Output, Run, Spread, StreamMetrics, Violation};

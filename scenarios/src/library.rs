@@ -43,6 +43,9 @@ bundle![
     "resources",
     "input-splits",
     "persistent-result",
+    "exactly-once",
+    "savepoint",
+    "driver-failover",
     "random"
 ];
 

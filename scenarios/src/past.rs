@@ -3,7 +3,7 @@
 use wavetank_engine::history::{Claim, JobOutcome, Loss, Origins, Who};
 use wavetank_engine::ids::{AttemptId, Epoch, Id, IdVec, JobId, TaskId, WorkerId};
 use wavetank_engine::{Setup, ShuffleFile};
-use wavetank_sim::{Fact, Incarnation, Time};
+use wavetank_sim::{Fact, Incarnation, Term, Time};
 
 use crate::event::{Event, What};
 
@@ -45,6 +45,8 @@ pub(crate) struct PastWorker {
 #[derive(Default)]
 pub(crate) struct PastJob {
     pub submitted: Option<Time>,
+    /// Under the present driver.
+    pub is_running: bool,
     pub ended: Option<(Time, JobOutcome)>,
 }
 
@@ -56,6 +58,9 @@ pub(crate) struct Past {
     /// The attempt whose output is registered.
     pub outputs: IdVec<TaskId, Option<AttemptId>>,
     pub epoch: Epoch,
+    /// The term in the store, and the last that a driver has begun to work in.
+    pub term: Term,
+    pub leader: Term,
 }
 
 impl Past {
@@ -67,6 +72,8 @@ impl Past {
             unfinished_jobs: graph.jobs.len(),
             outputs: graph.per_task(|| None),
             epoch: Epoch::default(),
+            term: Term::FIRST,
+            leader: Term::FIRST,
         }
     }
 
@@ -93,8 +100,27 @@ impl Past {
         matches!(self.jobs[job].ended, Some((_, JobOutcome::Succeeded)))
     }
 
+    /// Whether it ended with all its output so far committed.
+    pub fn has_committed(&self, job: JobId) -> bool {
+        matches!(self.jobs[job].ended, Some((_, JobOutcome::Succeeded | JobOutcome::Stopped)))
+    }
+
+    /// Whether it is the claim of a driver that has been fenced off, and so says nothing about the present. What such a
+    /// driver reads in the store is still true.
+    pub fn is_void(&self, event: &Event, setup: &Setup) -> bool {
+        self.term > Term::FIRST
+            && event.claim().is_some_and(|claim| !matches!(claim, Claim::JobEnded { .. }))
+            && event.driver(setup).is_some_and(|term| term < self.term)
+    }
+
     pub fn observe(&mut self, event: &Event, setup: &Setup) {
         match (&event.what, event.worker(setup)) {
+            // A worker that has not heard of the new driver yet may still start it.
+            (&What::Claim(Claim::TaskLaunched { who, epoch, .. }), _) if self.is_void(event, setup) => {
+                self.add_attempt(who, epoch, Stage::Over)
+            }
+            _ if self.is_void(event, setup) => {}
+            (&What::Fact(Fact::TermRaised { term }), _) => self.end_term(term),
             (What::Claim(claim), _) => self.observe_claim(claim, event.at),
             (&What::Fact(Fact::ProcessStarted { incarnation }), Some(worker)) => {
                 self.workers[worker].life = Some(incarnation)
@@ -109,12 +135,38 @@ impl Past {
         }
     }
 
+    fn end_term(&mut self, next: Term) {
+        (self.term, self.epoch) = (next, Epoch::default());
+        self.outputs.fill(None);
+        self.jobs.iter_mut().for_each(|job| job.is_running = false);
+        for worker in self.workers.iter_mut() {
+            worker.member = None;
+            worker
+                .attempts
+                .retain(|id| self.attempts[id.index()].as_ref().is_some_and(|attempt| attempt.stage == Stage::Running));
+        }
+    }
+
+    fn add_attempt(&mut self, who: Who, stamp: Epoch, stage: Stage) {
+        self.workers[who.worker].attempts.extend((stage == Stage::Launched).then_some(who.attempt));
+        self.attempts.resize_with(self.attempts.len().max(who.attempt.index() + 1), || None);
+        let (origins, writing, file, loss, has_committed) = Default::default();
+        self.attempts[who.attempt.index()] =
+            Some(PastAttempt { who, stage, stamp, origins, writing, file, loss, has_committed });
+    }
+
     fn observe_claim(&mut self, claim: &Claim, at: Time) {
         match *claim {
-            Claim::JobSubmitted { job } => self.jobs[job].submitted = Some(at),
-            Claim::JobEnded { job, ref outcome } => {
-                self.unfinished_jobs -= usize::from(self.jobs[job].ended.replace((at, outcome.clone())).is_none());
+            Claim::JobSubmitted { job } => {
+                self.jobs[job].submitted.get_or_insert(at);
+                self.jobs[job].is_running = true;
             }
+            Claim::JobEnding { job, .. } => self.jobs[job].is_running = false,
+            Claim::JobEnded { job, ref outcome, decided } if self.jobs[job].ended.is_none() => {
+                self.jobs[job].ended = Some((decided, outcome.clone()));
+                self.unfinished_jobs -= 1;
+            }
+            Claim::TermBegan { term } => self.leader = term,
             Claim::EpochRaised { epoch } => self.epoch = epoch,
             Claim::WorkerAdded { worker, incarnation } => {
                 (self.workers[worker].member, self.workers[worker].is_draining) = (Some(incarnation), false)
@@ -122,17 +174,14 @@ impl Past {
             Claim::WorkerDraining { worker } => self.workers[worker].is_draining = true,
             Claim::WorkerLost { worker, .. } => self.workers[worker].member = None,
             Claim::TaskLaunched { who, epoch, .. } => {
-                let worker = &mut self.workers[who.worker];
-                let stage = if worker.life == worker.member { Stage::Launched } else { Stage::Over };
-                worker.attempts.extend((stage == Stage::Launched).then_some(who.attempt));
-                self.attempts.resize_with(self.attempts.len().max(who.attempt.index() + 1), || None);
-                let (origins, writing, file, loss, has_committed) = Default::default();
-                self.attempts[who.attempt.index()] =
-                    Some(PastAttempt { who, stage, stamp: epoch, origins, writing, file, loss, has_committed });
+                let worker = &self.workers[who.worker];
+                self.add_attempt(who, epoch, if worker.life == worker.member { Stage::Launched } else { Stage::Over });
             }
             Claim::TaskStarted { who, epoch, .. } => {
                 let attempt = self.attempt_mut(who.attempt);
                 (attempt.stage, attempt.stamp) = (Stage::Running, epoch);
+                let open = &mut self.workers[who.worker].attempts;
+                open.extend((self.term > Term::FIRST && !open.contains(&who.attempt)).then_some(who.attempt));
             }
             Claim::InputLocated { who, ref origins, .. } => self.attempt_mut(who.attempt).origins.push(origins.clone()),
             Claim::ShuffleWrite { who, file, .. } => self.attempt_mut(who.attempt).writing = Some(file),

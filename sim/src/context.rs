@@ -9,7 +9,7 @@ use crate::history::{Entry, Fact, Observed};
 use crate::network::HostId;
 use crate::process::{Incarnation, NodeId, Peer, Work};
 use crate::simulation::{Event, Input, Protocol, Simulation};
-use crate::store::{Store, StoreOp};
+use crate::store::{Store, StoreOp, Term};
 use crate::time::Time;
 
 /// One process's view of the simulation, for the length of one input.
@@ -39,6 +39,11 @@ impl<'a, P: Protocol> Context<'a, P> {
     /// Timers cannot be cancelled, but they die with this life of the process.
     pub fn set_timer(&mut self, delay: Time, token: P::Token) {
         self.sim.deliver_later(delay, self.sim.life_of(self.node), Input::Timer(token));
+    }
+
+    /// A timer that stands for input from outside the system, so that the wait counts as being busy.
+    pub fn await_input(&mut self, delay: Time, token: P::Token) {
+        self.busy_with(self.sim.now + delay, Event::Input(self.sim.life_of(self.node), Input::Timer(token)));
     }
 
     /// Computes for `duration`. Unlike a timer, work stretches when the process is slowed and stops while it is paused.
@@ -121,10 +126,22 @@ impl<'a, P: Protocol> Context<'a, P> {
 
     /// Sends an operation to the store. It is applied even if this process dies first.
     pub fn store_op(&mut self, op: StoreOp, token: P::Token) {
+        self.store_op_in(None, op, token);
+    }
+
+    /// Like [`store_op`](Self::store_op). With a term, the store refuses the operation if it has seen a later one.
+    pub fn store_op_in(&mut self, term: Option<Term>, op: StoreOp, token: P::Token) {
         let latency = self.sim.store_config.latency.sample(&mut self.sim.processes[self.node.index()].store_latency);
-        let event = Event::Store { caller: self.sim.life_of(self.node), op: Box::new(op), token, disturbed: false };
+        let event =
+            Event::Store { caller: self.sim.life_of(self.node), op: Box::new((op, term)), token, disturbed: false };
         self.sim.store_ops_under_way += 1;
         self.busy_with(self.sim.now + latency, event);
+    }
+
+    /// The first of `count` consecutive numbers that no process has had. They stand in for random unique ids.
+    pub fn serials(&mut self, count: u32) -> u32 {
+        self.sim.serials += count;
+        self.sim.serials - count
     }
 
     /// Books `count` of a resource in the ledger.

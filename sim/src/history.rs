@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use crate::network::Mishap;
 use crate::process::{Incarnation, NodeId};
+use crate::store::Term;
 use crate::time::Time;
 
 /// One line of the history.
@@ -65,6 +66,14 @@ pub enum Fact {
     },
     /// The store applied the node's operation, but the node will not hear so.
     StoreReplyLost,
+    /// The node's operation was the first of this term to reach the store.
+    TermRaised {
+        term: Term,
+    },
+    /// The store refused the node's operation, which came from this old term.
+    StoreRefused {
+        term: Term,
+    },
     /// An object appeared in the store, grew or was replaced.
     ObjectStored {
         key: Arc<str>,

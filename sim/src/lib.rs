@@ -67,7 +67,7 @@ pub use process::{Incarnation, NodeId, Peer};
 pub use random::Stream;
 pub use simulation::{Config, Input, Protocol, Simulation};
 pub use size::{Bandwidth, Size};
-pub use store::{Object, Store, StoreConfig, StoreError, StoreOp};
+pub use store::{Object, Store, StoreConfig, StoreError, StoreOp, Term};
 pub use time::Time;
 
 /// Serialises a type through its `Display` and `FromStr`, so that files hold `"200ms"` and not a count of nanoseconds.

@@ -11,7 +11,7 @@ use crate::network::{HostId, Mishap, Network, NetworkConfig, Traffic};
 use crate::process::{Incarnation, NodeId, Peer, Process, Status};
 use crate::queue::{Queue, Ticket};
 use crate::random::Stream;
-use crate::store::{Store, StoreConfig, StoreError, StoreOp};
+use crate::store::{Store, StoreConfig, StoreError, StoreOp, Term};
 use crate::time::Time;
 
 /// The types that one simulated system speaks in. Use `()` for any that it does not need.
@@ -91,7 +91,7 @@ pub(crate) enum Event<P: Protocol> {
     DiskDone(HostId),
     Store {
         caller: Life,
-        op: Box<StoreOp>,
+        op: Box<(StoreOp, Option<Term>)>,
         token: P::Token,
         disturbed: bool,
     },
@@ -117,6 +117,7 @@ pub struct Simulation<P: Protocol> {
     pub(crate) store: Store,
     pub(crate) store_config: StoreConfig,
     pub(crate) store_ops_under_way: usize,
+    pub(crate) serials: u32,
     pub(crate) history: VecDeque<Entry<P::Claim>>,
 }
 
@@ -137,6 +138,7 @@ impl<P: Protocol> Simulation<P> {
             store: Store::default(),
             store_config: config.store,
             store_ops_under_way: 0,
+            serials: 0,
             history: VecDeque::new(),
         }
     }
@@ -358,7 +360,7 @@ impl<P: Protocol> Simulation<P> {
         found.map(|peer| peer.node)
     }
 
-    fn reach_store(&mut self, caller: Life, op: Box<StoreOp>, token: P::Token, disturbed: bool) {
+    fn reach_store(&mut self, caller: Life, op: Box<(StoreOp, Option<Term>)>, token: P::Token, disturbed: bool) {
         let (at, node) = (self.now, caller.0);
         let possible = |mishap| mishap == Mishap::Drop || (mishap != Mishap::Duplicate && !disturbed);
         let mishap = self.network.mishap(Traffic::Store, [self.host_of(node); 2], possible);
@@ -368,9 +370,10 @@ impl<P: Protocol> Simulation<P> {
             return;
         }
         self.store_ops_under_way -= 1;
-        let history = &mut self.history;
-        let result =
-            self.store.apply(*op, &mut |fact| history.push_back(Entry { at, node, observed: Observed::Fact(fact) }));
+        let record = &mut |fact| self.history.push_back(Entry { at, node, observed: Observed::Fact(fact) });
+        let (op, term) = *op;
+        let admitted = term.map_or(Ok(()), |term| self.store.admit(term, record));
+        let result = admitted.and_then(|()| self.store.apply(op, record));
         if mishap.is_some() {
             self.note(node, Fact::StoreReplyLost);
             self.deliver_later(self.store_config.timeout, caller, Input::Store(token, Err(StoreError::TimedOut)));

@@ -68,7 +68,7 @@ pub enum StoreOp {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum StoreError {
@@ -77,14 +77,53 @@ pub enum StoreError {
     /// The operation may well have been applied.
     #[error("the store did not reply")]
     TimedOut,
+    /// The operation was not applied.
+    #[error("the store has seen a later term")]
+    Fenced,
+}
+
+/// One leader's time in office. The store refuses an operation from a term older than one that it has seen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct Term(pub u32);
+
+impl Term {
+    pub const FIRST: Term = Term(0);
 }
 
 #[derive(Debug, Default)]
 pub struct Store {
     objects: BTreeMap<Arc<str>, Object>,
+    term: Term,
 }
 
 impl Store {
+    /// The latest term that an operation has carried.
+    pub fn term(&self) -> Term {
+        self.term
+    }
+
+    /// Whether the store is as the operation would leave it. That settles a lost reply, except for an append.
+    pub fn shows(&self, op: &StoreOp) -> bool {
+        match op {
+            StoreOp::Put { key, bytes, .. } => self.get(key).is_some_and(|object| object.bytes == *bytes),
+            StoreOp::Append { .. } => false,
+            StoreOp::Rename { from: key, .. } | StoreOp::Delete { key } => self.get(key).is_none(),
+            StoreOp::Promote { from: prefix, .. } | StoreOp::DeleteAll { prefix } => self.list(prefix).next().is_none(),
+        }
+    }
+
+    pub(crate) fn admit(&mut self, term: Term, record: &mut impl FnMut(Fact)) -> Result<(), StoreError> {
+        if term < self.term {
+            record(Fact::StoreRefused { term });
+            return Err(StoreError::Fenced);
+        }
+        if term > self.term {
+            self.term = term;
+            record(Fact::TermRaised { term });
+        }
+        Ok(())
+    }
+
     pub fn get(&self, key: &str) -> Option<&Object> {
         self.objects.get(key)
     }

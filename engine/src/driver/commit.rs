@@ -69,7 +69,7 @@ impl Driver<'_> {
             Publication::Idempotent if self.env.graph.vertex(task).is_indeterminate => {
                 Some(Abort::IrreversibleOutput { task })
             }
-            Publication::Idempotent | Publication::Staged => None,
+            _ => None,
         }
     }
 

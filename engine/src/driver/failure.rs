@@ -30,6 +30,9 @@ impl Driver<'_> {
             }),
         }
         self.discard_pipes(who, cx);
+        if !attempt.is_killed {
+            self.leave_checkpoints(who.task, cx);
+        }
         if let Some(reason) = self.settle_failed_commit(who, &failure) {
             self.fail_job(self.env.graph.vertex(who.task).job, reason, cx);
         }
@@ -144,7 +147,7 @@ impl Driver<'_> {
                     "restart jitter",
                     (self.env.graph.vertex(task).key, self.tasks[task].launches),
                 );
-                record.restarts.charge(&settings.restart, cx.now(), dice)
+                record.restarts.charge(&settings.restart.for_job(&self.env.graph.jobs[job]), cx.now(), dice)
             }
         };
         // Held in any case, since another job may need the task.

@@ -1,9 +1,11 @@
 //! The life of a job: submission, completion, the commit of its sinks, failure and cancellation.
 
+use std::collections::BTreeMap;
+
 use wavetank_sim::{StoreError, Time};
 
 use super::Driver;
-use super::books::{JobState, Phase};
+use super::books::{Entry, JobState, Phase, Standing};
 use crate::history::{Abort, Claim, JobOutcome};
 use crate::ids::{AttemptId, JobId, TaskId, VertexId};
 use crate::message::{Cx, Token};
@@ -11,19 +13,30 @@ use crate::operator::{SinkRun, TaskError, Writer};
 use crate::safeguard::Safeguard;
 
 impl Driver<'_> {
-    pub(super) fn schedule_first_jobs(&mut self, cx: &mut Cx) {
-        for (id, job) in self.env.graph.jobs.entries().filter(|(_, job)| job.after.is_empty()) {
-            cx.set_timer(job.at.max(job.gap), Token::Submit(id));
-        }
+    /// For a job that waits for no other any more.
+    pub(super) fn schedule_job(&mut self, id: JobId, cx: &mut Cx) {
+        let job = &self.env.graph.jobs[id];
+        cx.set_timer(job.at.max(self.jobs[id].unblocked + job.gap) - cx.now(), Token::Submit(id));
     }
 
     pub(super) fn submit_job(&mut self, id: JobId, cx: &mut Cx) {
         let (graph, is_withdrawn) = (self.env.graph, self.jobs[id].state == JobState::Withdrawn);
+        // An earlier driver may have seen it through.
+        if !is_withdrawn && self.jobs[id].state != JobState::Future {
+            return;
+        }
         cx.record(Claim::JobSubmitted { job: id });
         self.jobs.start(id);
         graph.jobs[id].needs.iter().for_each(|&vertex| self.tasks[vertex].users.push(id));
         if is_withdrawn {
             return self.cancel_job(id, cx);
+        }
+        let opened = match &graph.jobs[id].stream {
+            Some(stream) => self.open_stream(id, stream, cx),
+            None => self.check_inheritance(id, cx),
+        };
+        if let Err(reason) = opened {
+            return self.fail_job(id, reason, cx);
         }
         let tasks: Vec<TaskId> =
             graph.jobs[id].vertices.iter().flat_map(|&vertex| graph.vertices[vertex].tasks()).collect();
@@ -44,19 +57,33 @@ impl Driver<'_> {
         }
         self.jobs[id].state = JobState::Committing;
         self.detach(id, true, cx);
-        let sinks = self.open_sinks(id);
-        if !sinks.is_empty() {
-            cx.record(Claim::JobCommitting { job: id });
+        let is_stopping = self.jobs[id].stream.as_ref().is_some_and(|stream| stream.latest.is_stopping);
+        let outcome = if is_stopping { JobOutcome::Stopped } else { JobOutcome::Succeeded };
+        let sinks = graph.jobs[id].vertices.iter().filter(|&&vertex| graph.vertices[vertex].sink.is_some());
+        let generations_of =
+            |vertex: VertexId| graph.vertices[vertex].tasks().map(|task| self.tasks[task].generation).collect();
+        let generations: BTreeMap<_, _> = sinks.map(|&vertex| (vertex, generations_of(vertex))).collect();
+        match generations.is_empty() {
+            true => self.end_job(id, outcome, cx),
+            false => self.write(id, Entry::Standing(Standing::Committing { generations, outcome }), cx),
         }
-        let (mut result, mut runs) = (Ok(()), Vec::new());
-        for (vertex, mut run) in sinks {
-            let generations: Vec<u32> =
-                graph.vertices[vertex].tasks().map(|task| self.tasks[task].generation).collect();
-            result = result.and_then(|()| run.step(cx, |sink, store| sink.commit_job(&generations, store)));
-            runs.extend(run.is_busy().then_some((vertex, run)));
+    }
+
+    pub(super) fn commit_sinks(
+        &mut self,
+        job: JobId,
+        generations: &BTreeMap<VertexId, Vec<u32>>,
+        outcome: JobOutcome,
+        cx: &mut Cx,
+    ) {
+        cx.record(Claim::JobCommitting { job });
+        self.jobs[job].outcome = Some(outcome);
+        let mut result = Ok(());
+        for (vertex, mut run) in self.open_sinks(job) {
+            result = result.and_then(|()| run.step(cx, |sink, store| sink.commit_job(&generations[&vertex], store)));
+            self.sinks.extend(run.is_busy().then_some((vertex, run)));
         }
-        self.sinks.extend(runs);
-        self.continue_commit(id, result, cx);
+        self.continue_commit(job, result, cx);
     }
 
     pub(super) fn handle_job_stored(&mut self, vertex: VertexId, reply: Result<(), StoreError>, cx: &mut Cx) {
@@ -73,7 +100,10 @@ impl Driver<'_> {
         match result {
             Err(message) => self.end_job(job, JobOutcome::Failed(Abort::JobCommit { message }), cx),
             Ok(()) if self.sinks.keys().any(|&vertex| self.env.graph.vertices[vertex].job == job) => {}
-            Ok(()) => self.end_job(job, JobOutcome::Succeeded, cx),
+            Ok(()) => {
+                let outcome = self.jobs[job].outcome.take().expect("it is committing");
+                self.end_job(job, outcome, cx);
+            }
         }
     }
 
@@ -99,24 +129,37 @@ impl Driver<'_> {
         }
         self.end_job(job, outcome, cx);
         self.detach(job, false, cx);
-        for (vertex, mut run) in self.open_sinks(job) {
+    }
+
+    fn end_job(&mut self, job: JobId, outcome: JobOutcome, cx: &mut Cx) {
+        self.jobs[job].state = JobState::Ended;
+        cx.record(Claim::JobEnding { job, outcome: outcome.clone() });
+        self.write(job, Entry::Standing(Standing::Ended { outcome, at: cx.now().as_nanos() }), cx);
+    }
+
+    /// Sinks clear up only now. Until the store has the outcome, the next driver might need what they have staged.
+    pub(super) fn announce_end(&mut self, job: JobId, outcome: JobOutcome, decided: Time, cx: &mut Cx) {
+        let has_committed = matches!(
+            outcome,
+            JobOutcome::Succeeded | JobOutcome::Stopped | JobOutcome::Failed(Abort::JobCommit { .. })
+        );
+        cx.record(Claim::JobEnded { job, outcome, decided });
+        self.jobs.end(job, decided).into_iter().for_each(|next| self.schedule_job(next, cx));
+        for (vertex, mut run) in self.open_sinks(job).into_iter().filter(|_| !has_committed) {
             run.clean_up(cx, |sink, store| sink.abort_job(store));
             self.sinks.extend(run.is_busy().then_some((vertex, run)));
         }
     }
 
-    fn end_job(&mut self, job: JobId, outcome: JobOutcome, cx: &mut Cx) {
-        cx.record(Claim::JobEnded { job, outcome });
-        for next in self.jobs.end(job) {
-            let delay: Time = (self.env.graph.jobs[next].at - cx.now()).max(self.env.graph.jobs[next].gap);
-            cx.set_timer(delay, Token::Submit(next));
-        }
-    }
-
     fn open_sinks(&self, job: JobId) -> Vec<(VertexId, SinkRun)> {
         let open = |&vertex: &VertexId| {
-            let writer =
-                Writer { vertex, attempt: AttemptId(u32::MAX), safeguards: self.env.safeguards, ..Writer::default() };
+            let writer = Writer {
+                vertex,
+                attempt: AttemptId(u32::MAX),
+                term: self.term,
+                safeguards: self.env.safeguards,
+                ..Writer::default()
+            };
             Some((
                 vertex,
                 SinkRun::new(self.env.graph.vertices[vertex].sink.as_ref()?, writer, Token::JobStored(vertex)),
@@ -126,7 +169,7 @@ impl Driver<'_> {
     }
 
     /// Stops and frees what only this job needed.
-    fn detach(&mut self, id: JobId, has_succeeded: bool, cx: &mut Cx) {
+    pub(super) fn detach(&mut self, id: JobId, has_succeeded: bool, cx: &mut Cx) {
         let job = &self.env.graph.jobs[id];
         let releases = has_succeeded || self.env.on(Safeguard::ReleaseUnconsumed);
         for &vertex in &job.needs {

@@ -16,29 +16,37 @@ use crate::settings::Scheduling;
 impl Driver<'_> {
     /// Gives the region its slots and starts it, or changes nothing.
     pub(super) fn try_launch(&mut self, leader: TaskId, terms: Terms, cx: &mut Cx) -> bool {
-        if self.awaits_old_attempts(leader) {
+        if self.must_wait(leader) {
             return false;
         }
         let Some(seats) = self.seat(leader, terms, cx.now()) else { return false };
-        let first = self.attempts.next_id();
+        let first = cx.serials(seats.len() as u32);
+        let numbered = || seats.iter().zip((first..).map(AttemptId));
+        let is_lazy = self.env.settings.scheduling == Scheduling::Lazy && !self.is_streaming(leader);
         // All are reserved before any is launched, since each must be told where its pipelined producers are.
-        seats.iter().for_each(|&(task, seat)| self.reserve(task, seat, terms == Terms::Elsewhere));
-        for ((task, _), id) in seats.iter().zip((first.0..).map(AttemptId)) {
-            if self.env.settings.scheduling == Scheduling::Lazy && seats.len() > 1 {
+        numbered().for_each(|(&(task, seat), id)| self.reserve(task, id, seat, terms == Terms::Elsewhere));
+        for ((task, _), id) in numbered() {
+            if is_lazy && seats.len() > 1 {
                 self.waiters.insert((*task, id, None));
                 self.agenda.reviews_waiters = true;
             } else {
                 self.launch(id, cx);
             }
         }
+        self.join_checkpoints(leader, cx);
         self.watch_for_stragglers(cx);
         true
     }
 
-    /// A region of several tasks starts anew only when its last run is over: that may still be committing.
-    pub(super) fn awaits_old_attempts(&self, leader: TaskId) -> bool {
-        let region = self.env.regions.of(leader);
-        region.len() > 1 && region.iter().any(|&task| self.attempts.live_of(task).next().is_some())
+    /// A stream, or a region of several tasks, starts anew only when its last run is over: that may still be committing.
+    /// A stream also waits until the store has the checkpoint that it is to restore.
+    pub(super) fn must_wait(&self, leader: TaskId) -> bool {
+        let (region, stream) = (self.env.regions.of(leader), &self.jobs[self.env.graph.vertex(leader).job].stream);
+        let is_running = || region.iter().any(|&task| self.attempts.live_of(task).next().is_some());
+        match stream {
+            Some(stream) => !stream.is_restorable(leader) || is_running(),
+            None => region.len() > 1 && is_running(),
+        }
     }
 
     /// Runs a job of one task beside the driver, if that is allowed and there is room. A retry goes to the cluster.
@@ -50,8 +58,8 @@ impl Driver<'_> {
         is_whole_job && self.tasks[task].launches == 0 && self.try_launch(task, Terms::Within(Place::Worker(local)), cx)
     }
 
-    fn reserve(&mut self, task: TaskId, seat: Seat, is_speculative: bool) {
-        let who = Who { task, attempt: self.attempts.next_id(), worker: seat.worker };
+    fn reserve(&mut self, task: TaskId, attempt: AttemptId, seat: Seat, is_speculative: bool) {
+        let who = Who { task, attempt, worker: seat.worker };
         let (state, is_alone) = (&mut self.tasks[task], self.env.regions.is_alone(task));
         let set = state.set.expect("only a task in a set is launched");
         state.has_read = true;
@@ -78,7 +86,8 @@ impl Driver<'_> {
     pub(super) fn launch(&mut self, id: AttemptId, cx: &mut Cx) {
         let Attempt { who, seat, set, is_speculative, .. } = self.attempts[id];
         let (task, vertex) = (who.task, self.env.graph.vertex(who.task));
-        if self.env.on(Safeguard::ReturnSplits) && self.splits.give_back(task) {
+        let restore = self.rewind(task);
+        if restore.is_none() && self.env.on(Safeguard::ReturnSplits) && self.splits.give_back(task) {
             // It may be dealt other splits now, so the files of its earlier attempts are of no use.
             self.tasks[task].generation += 1;
             probe(Probe::SPLITS_RETURNED, cx);
@@ -107,6 +116,7 @@ impl Driver<'_> {
             generation: state.generation,
             is_muted: vertex.is_result() && (state.is_delivered || !self.jobs.is_running(vertex.job)),
             upstream,
+            restore,
         };
         state.launches += 1;
         state.launches_in_set += 1;
@@ -141,6 +151,7 @@ impl Driver<'_> {
 
     pub(super) fn handle_split_request(&mut self, attempt: AttemptId, cx: &mut Cx) {
         let Attempt { who, is_killed: false, .. } = self.attempts[attempt] else { return };
+        self.trigger_before_split(who, cx);
         let taken = self.splits.take(who.task, self.env.cluster.workers[who.worker].host);
         if let Some((split, local)) = taken {
             cx.record(Claim::SplitAssigned { who, split, local });
@@ -158,12 +169,13 @@ impl Driver<'_> {
 
     /// A launched attempt keeps its slot until its worker says that it has ended.
     pub(super) fn kill(&mut self, id: AttemptId, cx: &mut Cx) {
-        let attempt = &mut self.attempts[id];
-        match (mem::replace(&mut attempt.is_killed, true), attempt.life) {
-            (true, _) => {}
-            (false, Life::Reserved) => _ = self.end_attempt(id),
-            (false, _) => _ = self.roster.send(attempt.who.worker, Order::Kill(id), cx),
+        let Attempt { who, life, is_killed: false, .. } = self.attempts[id] else { return };
+        self.attempts[id].is_killed = true;
+        match life {
+            Life::Reserved => _ = self.end_attempt(id),
+            _ => _ = self.roster.send(who.worker, Order::Kill(id), cx),
         }
+        self.leave_checkpoints(who.task, cx);
     }
 
     /// Frees what is left in the pipes of the task's latest attempt.

@@ -12,7 +12,6 @@ impl Driver<'_> {
     pub(super) fn enrol_first_workers(&mut self, cx: &mut Cx) {
         let first = self.env.cluster.workers.entries().filter(|(_, machine)| machine.join_at == Time::ZERO);
         first.for_each(|(worker, _)| self.enrol(worker, Incarnation(0), cx));
-        cx.set_timer(self.env.settings.heartbeat_interval, Token::Patrol);
     }
 
     pub(super) fn handle_heartbeat(&mut self, worker: WorkerId, incarnation: Incarnation, cx: &mut Cx) {

@@ -14,18 +14,23 @@
 //! | [`success`], [`failure`] | An attempt ends |
 //! | [`membership`], [`outputs`] | A worker or an output comes or goes |
 //! | [`recovery`], [`planner`] | Tasks must run again |
+//! | [`checkpoints`], [`savepoint`] | A stream saves its state, or starts from saved state |
+//! | [`office`] | A term begins or ends, or the store confirms an entry of the journal |
 
 mod books;
+mod checkpoints;
 mod commit;
 mod failure;
 mod jobs;
 mod launch;
 mod membership;
 mod offers;
+mod office;
 mod outputs;
 mod planner;
 mod readiness;
 mod recovery;
+mod savepoint;
 mod seating;
 mod speculation;
 mod starvation;
@@ -35,12 +40,13 @@ mod waiting;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
-use books::{Attempts, Commits, Exclusions, Jobs, Phase, Roster, Sets, Slots, Splits, TaskTable, Tracker};
-use wavetank_sim::{Input, Time};
+use books::{Attempts, Commits, Exclusions, Jobs, Journal, Phase, Roster, Sets, Slots, Splits, TaskTable, Tracker};
+use office::Office;
+use wavetank_sim::{Input, Term, Time};
 
 use crate::environment::Environment;
-use crate::history::{Claim, Silence};
-use crate::ids::{AttemptId, EdgeId, TaskId, VertexId, WorkerId};
+use crate::history::{Claim, Lapse, Silence};
+use crate::ids::{AttemptId, EdgeId, JobId, TaskId, VertexId, WorkerId};
 use crate::link::Packet;
 use crate::message::{Cx, Message, Order, Report, Signal, Token, Wire};
 use crate::operator::SinkRun;
@@ -49,8 +55,10 @@ use crate::probe::Probe;
 
 pub(crate) struct Driver<'a> {
     env: &'a Environment<'a>,
+    term: Term,
+    office: Office,
+    journal: Journal,
     policies: Policies,
-
     roster: Roster,
     slots: Slots<'a>,
     exclusions: Exclusions<'a>,
@@ -77,6 +85,8 @@ struct Agenda {
     releases: BTreeMap<WorkerId, Vec<AttemptId>>,
     reviews_waiters: bool,
     makes_offers: bool,
+    /// Streams for which a checkpoint may be due.
+    streams: BTreeSet<JobId>,
     /// Pending tasks whose share has a slot, so that they may need no free one.
     riders: Vec<TaskId>,
     /// An attempt that was told to yield. No other is until it has.
@@ -86,16 +96,19 @@ struct Agenda {
 }
 
 impl<'a> Driver<'a> {
-    pub fn new(env: &'a Environment<'a>, policies: Policies) -> Driver<'a> {
+    pub fn new(env: &'a Environment<'a>, term: Term, policies: Policies) -> Driver<'a> {
         Driver {
             env,
+            term,
+            office: Office::Sought,
+            journal: Journal::default(),
             policies,
             roster: Roster::new(env),
             slots: Slots::new(env.cluster),
             exclusions: Exclusions::new(env),
             jobs: Jobs::new(env.graph),
             sets: Sets::new(env.graph.vertices.len()),
-            tasks: TaskTable::new(env),
+            tasks: TaskTable::new(env, term),
             attempts: Attempts::new(env.cluster.workers.len()),
             tracker: Tracker::new(env),
             splits: Splits::new(env),
@@ -109,10 +122,13 @@ impl<'a> Driver<'a> {
 
     pub fn handle(&mut self, input: Input<Wire>, cx: &mut Cx) {
         match input {
-            Input::Started => {
-                self.enrol_first_workers(cx);
-                self.schedule_first_jobs(cx);
-            }
+            Input::Started => self.seek_office(cx),
+            // It looks at the store's term whenever it has cause to, and otherwise may go on unaware for a while.
+            Input::Timer(Token::Patrol) | Input::Store(_, Err(_)) if self.leave_if_deposed(cx) => return,
+            Input::Store(Token::TermStored, _) => self.handle_term_stored(cx),
+            _ if self.office != Office::Held => return,
+            Input::Store(Token::Journalled(job), reply) => self.handle_journalled(job, reply, cx),
+            Input::Store(Token::Tidied, _) => {}
             Input::Message { from, message } => match (WorkerId(from.0), message) {
                 (worker, Message::Report(packet)) => return self.handle_packet(worker, packet, cx),
                 (worker, Message::Heartbeat(incarnation)) => self.handle_heartbeat(worker, incarnation, cx),
@@ -153,6 +169,8 @@ impl<'a> Driver<'a> {
             }
             Report::NextSplit(attempt) => self.handle_split_request(attempt, cx),
             Report::Producing(attempt) => self.handle_producing(attempt, cx),
+            Report::Drained(attempt) => self.handle_drained(attempt),
+            Report::StateSaved { attempt, checkpoint } => self.handle_state_saved(attempt, checkpoint, cx),
             Report::Decommissioning => self.drain_worker(worker, cx),
         }
     }
@@ -174,6 +192,10 @@ impl<'a> Driver<'a> {
             Token::LocalityWait => (self.agenda.locality_timer, self.agenda.makes_offers) = (None, true),
             Token::Submit(job) => self.submit_job(job, cx),
             Token::Resubmit(job) => self.resubmit(job, cx),
+            Token::CheckpointDue(job) => self.handle_checkpoint_due(job, cx),
+            Token::TriggerAgain(job, checkpoint) => self.trigger_again(job, checkpoint, cx),
+            Token::CheckpointTimeout(job, checkpoint) => self.abort_checkpoints(job, checkpoint, Lapse::TimedOut, cx),
+            Token::Signal(Signal::Stop(job)) => self.handle_stop(job, cx),
             Token::Signal(Signal::Cancel(job)) => self.cancel_job(job, cx),
             Token::Signal(Signal::DisownOutputs(worker)) => self.declare_outputs_lost(worker, cx),
             _ => unreachable!("the driver sets no other timer"),
@@ -192,6 +214,9 @@ impl<'a> Driver<'a> {
                 self.make_offers(cx);
                 self.yield_if_starved(cx);
             }
+        }
+        while let Some(job) = self.agenda.streams.pop_first() {
+            self.review_checkpoints(job, cx);
         }
         self.tracker.epoch(cx);
     }

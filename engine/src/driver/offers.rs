@@ -136,7 +136,7 @@ impl Driver<'_> {
             } else if self.try_launch(task, Terms::Within(place), cx) {
                 line.remove(position);
                 return true;
-            } else if self.exclusions.singles_out(task) || self.awaits_old_attempts(task) {
+            } else if self.exclusions.singles_out(task) || self.must_wait(task) {
                 position += 1;
             } else {
                 // The rest of the line would fail for the same reason.

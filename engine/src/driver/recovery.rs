@@ -139,7 +139,11 @@ impl Driver<'_> {
             cx.record(Claim::TaskReset { task });
             self.unregister(task, Loss::Reset, cx);
         }
-        if self.policies.failover.kills_running() || !self.env.regions.is_alone(task) || vertex.splits.is_some() {
+        if self.policies.failover.kills_running()
+            || !self.env.regions.is_alone(task)
+            || vertex.splits.is_some()
+            || self.is_streaming(task)
+        {
             self.kill_attempts(task, cx);
         }
         self.close_pipes(task, cx);

@@ -52,9 +52,10 @@ impl Driver<'_> {
         self.sets[set].stragglers = stragglers;
     }
 
-    /// Pipes have one reader and splits one taker, so tasks with either cannot run twice at once.
+    /// Pipes have one reader, splits one taker and a stream one state, so tasks with any of them cannot run twice at once.
     fn can_copy(&self, task: TaskId) -> bool {
         self.env.regions.is_alone(task)
+            && !self.is_streaming(task)
             && self.env.graph.vertex(task).splits.is_none()
             && self.current_attempts(task) == 1
     }

@@ -61,7 +61,8 @@ impl Driver<'_> {
             self.tracker.register(status);
         }
         let state = &mut self.tasks[task];
-        (state.has_read, state.has_produced, state.is_delivered) = (true, !vertex.is_result(), vertex.is_result());
+        (state.has_read, state.has_produced, state.is_delivered) =
+            (true, !vertex.is_result(), vertex.is_result() && graph.stream_of(vertex).is_none());
         state.has_open_pipes = graph.pipelined(&vertex.outputs).next().is_some();
         // In a larger region the count lives on, or two tasks that fail in turn could go on for ever.
         if self.env.regions.is_alone(task) {

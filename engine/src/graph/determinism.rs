@@ -27,8 +27,9 @@ pub(super) fn classify(graph: &mut Workload, repartition: Repartition) {
             edge.partitioner == Partitioner::RoundRobin
                 && (repartition == Repartition::Rollback || edge.exchange.is_pipelined())
         });
-        graph.vertices[id].is_indeterminate = vertex.splits.is_some()
-            || has(Behaviour::Random)
-            || (!is_ordered[id] && (has(Behaviour::OrderSensitive) || deals_unsorted));
+        let needs_order = has(Behaviour::OrderSensitive) || has(Behaviour::KeyOrder) || deals_unsorted;
+        let may_differ = vertex.splits.is_some() || has(Behaviour::Random) || (needs_order && !is_ordered[id]);
+        // A stream goes back to a checkpoint, which holds whatever was chosen before it.
+        graph.vertices[id].is_indeterminate = may_differ && graph.stream_of(vertex).is_none();
     }
 }

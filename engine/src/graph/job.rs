@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use wavetank_sim::Time;
 
+use super::Streaming;
 use crate::ids::{JobId, VertexId};
 
 #[derive(Clone, Debug, Default)]
@@ -24,6 +25,8 @@ pub struct Job {
     pub properties: Arc<BTreeMap<String, String>>,
     /// Vertices whose persistent outputs are released when this job ends.
     pub releases: Vec<VertexId>,
+    /// Without it the job is a batch job.
+    pub stream: Option<Streaming>,
 
     /// Derived: its own vertices.
     pub vertices: Vec<VertexId>,

@@ -2,6 +2,10 @@
 
 use std::ops::Range;
 
+use wavetank_sim::stable_hash;
+
+use crate::record::Datum;
+
 /// The highest max parallelism.
 pub const MAX_KEY_GROUPS: u32 = 32_768;
 
@@ -14,4 +18,8 @@ pub fn default_max_parallelism(parallelism: u32) -> u32 {
 pub fn key_groups_of(index: u32, parallelism: u32, max_parallelism: u32) -> Range<u32> {
     let boundary = |index: u32| (index * max_parallelism).div_ceil(parallelism);
     boundary(index)..boundary(index + 1)
+}
+
+pub fn key_group_of(key: &Datum, max_parallelism: u32) -> u32 {
+    (stable_hash(key) % u64::from(max_parallelism)) as u32
 }

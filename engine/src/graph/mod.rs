@@ -6,6 +6,7 @@ mod job;
 mod key_group;
 mod region;
 mod sharing;
+mod stream;
 mod validate;
 mod vertex;
 
@@ -14,9 +15,10 @@ use std::ops::Range;
 
 pub use edge::{Edge, Exchange, Partitioner, Pattern};
 pub use job::{Job, Pool};
-pub use key_group::{MAX_KEY_GROUPS, default_max_parallelism, key_groups_of};
+pub use key_group::{MAX_KEY_GROUPS, default_max_parallelism, key_group_of, key_groups_of};
 pub use region::Regions;
 pub(crate) use sharing::Shares;
+pub use stream::{Holder, StateId, Streaming};
 pub use validate::{Culprit, GraphError};
 pub use vertex::{Cost, Durations, InputConstraint, Location, Vertex};
 use wavetank_sim::stable_hash;

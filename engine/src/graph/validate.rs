@@ -121,7 +121,12 @@ fn exchange(graph: &Workload, id: EdgeId) -> Result<(), GraphError> {
     let edge = &graph.edges[id];
     let (from, to) = (&graph.vertices[edge.from], &graph.vertices[edge.to]);
     let is_range = edge.partitioner == Partitioner::Range;
-    let (key, message) = if from.job != to.job && edge.exchange.is_pipelined() {
+    let has_stream = graph.stream_of(from).or(graph.stream_of(to)).is_some();
+    let (key, message) = if has_stream && from.job != to.job {
+        ("from", "a streaming job shares no edge with another job".into())
+    } else if has_stream && !edge.exchange.is_pipelined() {
+        ("exchange", "barriers cannot cross a blocking edge, so a streaming job needs `exchange = \"pipelined-bounded\"` or `\"pipelined\"`".into())
+    } else if from.job != to.job && edge.exchange.is_pipelined() {
         ("exchange", "an edge between two jobs must be blocking".into())
     } else if edge.pattern == Pattern::Pointwise && (is_range || edge.partitioner == Partitioner::Broadcast) {
         ("partitioner", format!("the partitioner `{}` needs an all-to-all edge", edge.partitioner))

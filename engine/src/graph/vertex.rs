@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use wavetank_sim::{Distribution, HostId, Stream, Time};
 
-use super::Tasks;
+use super::{StateId, Tasks};
 use crate::cluster::{Cluster, Resources};
 use crate::ids::{EdgeId, JobId, TaskId, VertexId, WorkerId};
 use crate::operator::{OperatorFactory, SinkFactory, Source};
@@ -84,7 +84,13 @@ pub struct Vertex {
     pub source: Option<Arc<dyn Source>>,
     /// With it, the source is read in this many splits that tasks pull one at a time.
     pub splits: Option<u32>,
+    /// Records a second that the source has for all tasks together. Without it all are there from the start.
+    pub rate: Option<f64>,
+    /// Whether its source can halt for a savepoint.
+    pub is_stoppable: bool,
     pub operators: Vec<OperatorFactory>,
+    /// In a stream: one for its source, and one for each operator.
+    pub state_ids: Vec<StateId>,
     /// A vertex with neither a sink nor outputs returns its records to the driver.
     pub sink: Option<SinkFactory>,
     pub config: Arc<BTreeMap<String, String>>,
@@ -123,6 +129,9 @@ impl Vertex {
             max_parallelism: None,
             source: None,
             splits: None,
+            rate: None,
+            is_stoppable: true,
+            state_ids: Vec::new(),
             operators: Vec::new(),
             sink: None,
             config: Arc::default(),

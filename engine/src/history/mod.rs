@@ -7,9 +7,9 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-pub use reasons::{Abort, Failure, FetchFailure, FetchProblem, JobOutcome, Locality, Loss, Silence};
+pub use reasons::{Abort, Failure, FetchFailure, FetchProblem, JobOutcome, Lapse, Locality, Loss, Silence};
 use serde::{Serialize, Serializer};
-use wavetank_sim::{Incarnation, Time, stable_hash};
+use wavetank_sim::{Incarnation, Term, Time, stable_hash};
 
 use crate::cluster::Resources;
 use crate::ids::{AttemptId, EdgeId, Epoch, JobId, TaskId, VertexId, WorkerId};
@@ -38,7 +38,21 @@ pub enum Claim {
     JobSubmitted { job: JobId },
     /// Every task has finished, and the sinks commit the job.
     JobCommitting { job: JobId },
-    JobEnded { job: JobId, outcome: JobOutcome },
+    /// The outcome is decided, and on its way to the store.
+    JobEnding { job: JobId, outcome: JobOutcome },
+    /// The store holds the outcome, which was decided at `decided`. Each new driver says so again.
+    JobEnded { job: JobId, outcome: JobOutcome, decided: Time },
+    /// The store has confirmed the term, and the driver takes up what it holds.
+    TermBegan { term: Term },
+    /// A `closing` checkpoint is the last of the regions that take part.
+    CheckpointTriggered { job: JobId, checkpoint: u64, closing: bool },
+    /// Every task has saved its state, and the checkpoint is on its way to the store.
+    CheckpointAcknowledged { job: JobId, checkpoint: u64 },
+    CheckpointCompleted { job: JobId, checkpoint: u64, duration: Time },
+    CheckpointAborted { job: JobId, checkpoint: u64, cause: Lapse },
+    JobStopping { job: JobId },
+    /// The job is not a stream, or has a source that is not stoppable. It goes on.
+    StopRefused { job: JobId },
     /// `set` counts the vertex's task sets from 0. Spark writes the pair as `stage.attempt`.
     SetSubmitted {
         vertex: VertexId, set: u32, tasks: u32, epoch: Epoch, priority: i32, properties: Arc<BTreeMap<String, String>>,
@@ -95,7 +109,22 @@ pub enum Claim {
     CommitRequested { who: Who },
     CommitStarted { who: Who },
     TaskCommitted { who: Who },
-    TaskEnded { who: Who, failure: Option<Failure>, metrics: Box<TaskMetrics> },
+    /// Checkpoint 0 is the start of the job, or the savepoint that it resumes.
+    StateRestored { who: Who, checkpoint: u64, bytes: u64 },
+    /// A source of a stream has emitted the records `from..to` of this part.
+    RecordsRead { who: Who, part: u32, from: u64, to: u64 },
+    /// Records of a stream have reached a vertex with a sink, `latency` after the first of them was due at its source.
+    RecordsArrived { who: Who, records: u64, latency: Time },
+    /// The first barrier of a checkpoint has come in.
+    AlignmentStarted { who: Who, checkpoint: u64 },
+    SnapshotTaken { who: Who, checkpoint: u64 },
+    StateSaved { who: Who, checkpoint: u64, bytes: u64 },
+    NoticeReceived { who: Who, checkpoint: u64 },
+    /// The task of a stream has passed on its last record, and waits for a checkpoint to cover it.
+    TaskDrained { who: Who },
+    /// The worker obeys the driver of this term from now on.
+    DriverFollowed { term: Term },
+TaskEnded { who: Who, failure: Option<Failure>, metrics: Box<TaskMetrics> },
 
     // By either.
     Probe { probe: Probe },
@@ -128,6 +157,14 @@ impl Claim {
             | CommitRequested { who }
             | CommitStarted { who }
             | TaskCommitted { who }
+            | StateRestored { who, .. }
+            | RecordsRead { who, .. }
+            | RecordsArrived { who, .. }
+            | AlignmentStarted { who, .. }
+            | SnapshotTaken { who, .. }
+            | StateSaved { who, .. }
+            | NoticeReceived { who, .. }
+            | TaskDrained { who }
             | TaskEnded { who, .. } => Some(*who),
             _ => None,
         }

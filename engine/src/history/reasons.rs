@@ -1,6 +1,6 @@
 //! Why things ended as they did.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use wavetank_sim::{DiskError, StoreError};
 
 use crate::cluster::Resources;
@@ -8,7 +8,7 @@ use crate::ids::{AttemptId, TaskId, VertexId, WorkerId};
 use crate::operator::TaskError;
 
 /// Why an attempt did not succeed.
-#[derive(Clone, Debug, PartialEq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Failure {
@@ -35,7 +35,7 @@ impl From<TaskError> for Failure {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FetchFailure {
     pub producer: TaskId,
@@ -45,7 +45,7 @@ pub struct FetchFailure {
     pub problem: FetchProblem,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -59,7 +59,7 @@ pub enum FetchProblem {
 }
 
 /// Why the driver no longer counts on an output.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Loss {
@@ -75,7 +75,7 @@ pub enum Loss {
 }
 
 /// How the driver came to give a worker up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Silence {
@@ -86,7 +86,7 @@ pub enum Silence {
 }
 
 /// How near an attempt runs to its input, best first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Locality {
@@ -97,7 +97,7 @@ pub enum Locality {
     Any,
 }
 
-#[derive(Clone, Debug, PartialEq, Hash, Serialize, strum::IntoStaticStr)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -105,10 +105,12 @@ pub enum JobOutcome {
     Succeeded,
     Failed(Abort),
     Cancelled,
+    /// It ended with a savepoint, and all that the savepoint covers is committed.
+    Stopped,
 }
 
 /// Why a job failed.
-#[derive(Clone, Debug, PartialEq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Abort {
@@ -148,4 +150,27 @@ pub enum Abort {
     JobCommit {
         message: TaskError,
     },
+    /// The job that it was to resume did not end with a savepoint.
+    NoSavepoint,
+    /// The savepoint holds state of this vertex that no part of the job has an id for.
+    UnmatchedState {
+        vertex: VertexId,
+        id: String,
+    },
+    /// The old driver had let the vertex's sink publish, and the new one cannot tell how to go on from there.
+    DriverLost {
+        vertex: VertexId,
+    },
+}
+
+/// Why a checkpoint will not complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Lapse {
+    TimedOut,
+    /// A task of the job failed or was killed.
+    TaskEnded,
+    /// A later checkpoint takes its place.
+    Subsumed,
 }

@@ -4,7 +4,7 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
-use super::{Behaviour, Operator, TaskContext, TaskError};
+use super::{Behaviour, Operator, TaskContext, TaskError, replay};
 use crate::record::{Datum, Record};
 
 /// Folds the values of each key with a function that is associative and commutative.
@@ -38,6 +38,14 @@ impl<F: Fn(&Datum, &Datum) -> Result<Datum, TaskError>> Operator for Reduce<F> {
         out.extend(mem::take(&mut self.totals).into_iter().map(|(key, value)| Record { key, value }));
         Ok(())
     }
+
+    fn snapshot(&self) -> Vec<Record> {
+        self.totals.iter().map(|(key, total)| Record::new(key.clone(), total.clone())).collect()
+    }
+
+    fn restore(&mut self, state: Vec<Record>, task: &mut TaskContext) -> Result<(), TaskError> {
+        replay(self, state, task)
+    }
 }
 
 /// Values added by key. The sum wraps, so that it is the same in any order.
@@ -69,6 +77,17 @@ impl Operator for Group {
         }
         Ok(())
     }
+
+    fn snapshot(&self) -> Vec<Record> {
+        self.0
+            .iter()
+            .flat_map(|(key, values)| values.iter().map(|value| Record::new(key.clone(), value.clone())))
+            .collect()
+    }
+
+    fn restore(&mut self, state: Vec<Record>, task: &mut TaskContext) -> Result<(), TaskError> {
+        replay(self, state, task)
+    }
 }
 
 #[derive(Clone, Default)]
@@ -87,6 +106,14 @@ impl Operator for Distinct {
     fn finish(&mut self, _: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {
         out.extend(mem::take(&mut self.0));
         Ok(())
+    }
+
+    fn snapshot(&self) -> Vec<Record> {
+        self.0.iter().cloned().collect()
+    }
+
+    fn restore(&mut self, state: Vec<Record>, task: &mut TaskContext) -> Result<(), TaskError> {
+        replay(self, state, task)
     }
 }
 
@@ -109,5 +136,13 @@ impl Operator for Sort {
         self.0.sort();
         out.append(&mut self.0);
         Ok(())
+    }
+
+    fn snapshot(&self) -> Vec<Record> {
+        self.0.clone()
+    }
+
+    fn restore(&mut self, state: Vec<Record>, task: &mut TaskContext) -> Result<(), TaskError> {
+        replay(self, state, task)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use wavetank_sim::stable_hash;
 
-use crate::graph::{Edge, Partitioner, Tasks, Workload};
+use crate::graph::{Edge, Partitioner, Tasks, Workload, key_group_of};
 use crate::ids::{EdgeId, TaskId};
 use crate::record::Record;
 
@@ -43,13 +43,13 @@ impl<'a> Dealer<'a> {
 
     fn bucket(&mut self, record: &Record) -> u64 {
         let buckets = self.consumers.len() as u64;
-        match (self.edge.partitioner, self.key_groups.map(u64::from)) {
+        match (self.edge.partitioner, self.key_groups) {
             (Partitioner::RoundRobin, _) => {
                 self.turn += 1;
                 (self.turn - 1) % buckets
             }
             (Partitioner::Range, _) => self.edge.bounds.partition_point(|bound| *bound <= record.key) as u64,
-            (_, Some(key_groups)) => stable_hash(&record.key) % key_groups * buckets / key_groups,
+            (_, Some(key_groups)) => u64::from(key_group_of(&record.key, key_groups)) * buckets / u64::from(key_groups),
             (_, None) => stable_hash(&record.key) % buckets,
         }
     }

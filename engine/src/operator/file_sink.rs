@@ -3,7 +3,7 @@
 use wavetank_sim::{StoreError, StoreOp};
 
 use super::{Publication, Sink, SinkContext, TaskError};
-use crate::probe::Probe;
+
 use crate::record::Record;
 use crate::safeguard::Safeguard;
 use crate::settings::Commit;
@@ -75,20 +75,7 @@ impl Sink for FileSink {
         store.delete_all("_");
     }
 
-    /// Without a reply, the store itself tells whether something was moved or deleted. It cannot tell for an append.
     fn on_error(&mut self, failed: StoreOp, error: StoreError, store: &mut SinkContext) -> Result<(), TaskError> {
-        let was_applied = match (&failed, error) {
-            (StoreOp::Rename { from, .. }, StoreError::TimedOut) => store.store().get(from).is_none(),
-            (StoreOp::Promote { from, .. }, StoreError::TimedOut) => store.store().list(from).next().is_none(),
-            (StoreOp::Delete { key }, StoreError::TimedOut) => store.store().get(key).is_none(),
-            // What it leaves behind is hidden from readers.
-            (StoreOp::DeleteAll { .. }, _) => true,
-            _ => false,
-        };
-        if !was_applied {
-            return Err(error.into());
-        }
-        store.probes.push(Probe::STORE_REPLY_RECOVERED);
-        Ok(())
+        store.go_on_if_applied(&failed, error)
     }
 }

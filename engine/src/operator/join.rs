@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::{Behaviour, Operator, TaskContext, TaskError};
+use super::{Behaviour, Operator, TaskContext, TaskError, foreign_state};
 use crate::record::{Datum, Record};
 
 /// Pairs each value from the vertex's first input with each value of the same key from its other inputs.
@@ -25,6 +25,22 @@ impl Operator for Join {
             for left in &lefts {
                 out.extend(rights.iter().map(|right| Record::new(key.clone(), vec![left.clone(), right.clone()])));
             }
+        }
+        Ok(())
+    }
+
+    fn snapshot(&self) -> Vec<Record> {
+        self.0.iter().map(|(key, sides)| Record::new(key.clone(), sides.clone().map(Datum::from).to_vec())).collect()
+    }
+
+    fn restore(&mut self, state: Vec<Record>, _: &mut TaskContext) -> Result<(), TaskError> {
+        for record in state {
+            let Some([Datum::List(lefts), Datum::List(rights)]) = record.value.as_list() else {
+                return Err(foreign_state(&record));
+            };
+            let sides = self.0.entry(record.key).or_default();
+            sides[0].extend_from_slice(lefts);
+            sides[1].extend_from_slice(rights);
         }
         Ok(())
     }

@@ -6,9 +6,12 @@ mod dealer;
 mod file_sink;
 mod join;
 mod per_record;
+mod running;
 mod sample;
 mod sink;
+mod sink_run;
 mod source;
+mod stream_sinks;
 mod tracer;
 
 use std::sync::Arc;
@@ -19,17 +22,20 @@ pub use dealer::Dealer;
 pub use file_sink::FileSink;
 pub use join::Join;
 pub use per_record::{FlatMap, words};
+pub use running::{Running, Window};
 pub use sample::{Sample, Scatter};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+pub(crate) use sink::Writer;
 pub use sink::{Publication, Sink, SinkContext, SinkFactory, is_published, output_folder};
-pub(crate) use sink::{SinkRun, Writer};
+pub(crate) use sink_run::SinkRun;
 pub use source::{Listed, Numbers, Source};
+pub use stream_sinks::{AtLeastOnce, Transactional};
 pub use tracer::{Tracers, merge_tracers};
 
 use crate::record::Record;
 
 /// Why user code gave up. It fails the attempt.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TaskError(Arc<str>);
 
 impl TaskError {
@@ -61,6 +67,8 @@ pub enum Behaviour {
     /// An aggregate by key that can be applied in parts: applied again to its own outputs, it gives what it would
     /// have given for all their inputs. Operators with the same name must do the same.
     Combine(&'static str),
+    /// On the order of each key's values too.
+    KeyOrder,
     /// On the order of the records too.
     OrderSensitive,
     /// On the attempt.
@@ -80,6 +88,17 @@ pub trait Operator {
 
     /// Called after the last record.
     fn finish(&mut self, _task: &mut TaskContext, _out: &mut Vec<Record>) -> Result<(), TaskError> {
+        Ok(())
+    }
+
+    /// In a stream: the state, for a checkpoint. When parallelism changes, each record goes to the task that owns its key.
+    fn snapshot(&self) -> Vec<Record> {
+        Vec::new()
+    }
+
+    /// In a stream: takes records of a snapshot, after `open` and before the first record. After a change of parallelism
+    /// they come from several tasks, and a key may come more than once.
+    fn restore(&mut self, _state: Vec<Record>, _task: &mut TaskContext) -> Result<(), TaskError> {
         Ok(())
     }
 }
@@ -111,6 +130,14 @@ impl Chain {
         Ok(Chain(operators))
     }
 
+    pub(crate) fn snapshot(&self) -> Vec<Vec<Record>> {
+        self.0.iter().map(|operator| operator.snapshot()).collect()
+    }
+
+    pub(crate) fn restore(&mut self, states: Vec<Vec<Record>>, task: &mut TaskContext) -> Result<(), TaskError> {
+        self.0.iter_mut().zip(states).try_for_each(|(operator, state)| operator.restore(state, task))
+    }
+
     /// Passes records of one input through all operators.
     pub fn process(
         &mut self,
@@ -136,4 +163,14 @@ fn feed(operator: &mut dyn Operator, records: Vec<Record>, task: &mut TaskContex
     let mut out = Vec::new();
     records.into_iter().try_for_each(|record| operator.process(record, task, &mut out))?;
     Ok(out)
+}
+
+/// Restores an operator whose snapshot is records that it could have been given, and that emits nothing before its end.
+fn replay(operator: &mut dyn Operator, state: Vec<Record>, task: &mut TaskContext) -> Result<(), TaskError> {
+    feed(operator, state, task).map(drop)
+}
+
+/// For state that was saved by another kind of operator.
+fn foreign_state(record: &Record) -> TaskError {
+    TaskError::new(format!("the saved state {record} is not of this operator's kind"))
 }

@@ -10,11 +10,17 @@ use crate::record::Record;
 pub struct Sample {
     share: f64,
     coins: Option<Stream>,
+    tossed: i64,
 }
 
 impl Sample {
     pub fn new(share: f64) -> Sample {
-        Sample { share, coins: None }
+        Sample { share, coins: None, tossed: 0 }
+    }
+
+    fn toss(&mut self, task: &TaskContext) -> bool {
+        self.tossed += 1;
+        self.coins.get_or_insert_with(|| task.task_random("sample")).chance(self.share)
     }
 }
 
@@ -24,9 +30,19 @@ impl Operator for Sample {
     }
 
     fn process(&mut self, record: Record, task: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {
-        if self.coins.get_or_insert_with(|| task.task_random("sample")).chance(self.share) {
+        if self.toss(task) {
             out.push(record);
         }
+        Ok(())
+    }
+
+    fn snapshot(&self) -> Vec<Record> {
+        vec![Record::new("tossed", self.tossed)]
+    }
+
+    fn restore(&mut self, state: Vec<Record>, task: &mut TaskContext) -> Result<(), TaskError> {
+        let tossed = state.iter().filter_map(|record| record.value.as_int()).sum();
+        (0..tossed).for_each(|_: i64| _ = self.toss(task));
         Ok(())
     }
 }

@@ -3,15 +3,14 @@
 //! Each step queues store operations. The engine sends them one at a time, and takes the next step when all are
 //! confirmed. A crash can fall between any two, and an operation can be applied though its reply is lost.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
-use wavetank_sim::{Store, StoreError, StoreOp};
+use wavetank_sim::{Store, StoreError, StoreOp, Term};
 
 use super::TaskError;
-use crate::history::Claim;
+
 use crate::ids::{AttemptId, VertexId};
-use crate::message::{Cx, Token};
+
 use crate::probe::Probe;
 use crate::record::Record;
 use crate::safeguard::Safeguards;
@@ -26,9 +25,20 @@ pub enum Publication {
     Idempotent,
     /// The commit publishes and must not be repeated, so losing the attempt that holds it fails the job.
     Direct,
+    /// For streams: records show once the checkpoint that covers them is complete, and then exactly once.
+    Transactional,
+    /// For streams: every record that a checkpoint covers shows, and after a failure some may show twice.
+    AtLeastOnce,
 }
 
-type Step = Result<(), TaskError>;
+impl Publication {
+    /// Whether it commits with checkpoints, and not at the end of a task.
+    pub fn is_for_streams(self) -> bool {
+        matches!(self, Publication::Transactional | Publication::AtLeastOnce)
+    }
+}
+
+pub(super) type Step = Result<(), TaskError>;
 
 /// Each attempt gets a fresh clone, and so does the driver for the steps of the job.
 pub trait Sink {
@@ -46,12 +56,34 @@ pub trait Sink {
         Ok(())
     }
 
-    fn commit(&mut self, store: &mut SinkContext) -> Step;
+    /// Called if the driver allows it. A stream calls neither this nor `prepare`.
+    fn commit(&mut self, _store: &mut SinkContext) -> Step {
+        Ok(())
+    }
+
+    /// In a stream, called at a checkpoint's barrier: the place to make all records so far durable. What it returns
+    /// is saved in the checkpoint, which completes only after the queued operations have.
+    fn snapshot(&mut self, _checkpoint: u64, _store: &mut SinkContext) -> Result<Vec<Record>, TaskError> {
+        Ok(Vec::new())
+    }
+
+    /// In a stream, called when this checkpoint is complete, which settles all before it too. Notices come late,
+    /// twice, out of order or never, but the notice of an attempt's last checkpoint does come.
+    fn checkpoint_complete(&mut self, _checkpoint: u64, _store: &mut SinkContext) -> Step {
+        Ok(())
+    }
+
+    /// In a stream, called after `recover` with what `snapshot` returned for the last complete checkpoint, or with
+    /// nothing. The notice of that checkpoint may or may not have come.
+    fn restore(&mut self, _saved: Vec<Record>, _store: &mut SinkContext) -> Step {
+        Ok(())
+    }
 
     /// Called if the attempt fails, is killed or may not commit. A crash skips it.
     fn abort(&mut self, _store: &mut SinkContext) {}
 
-    /// Called on the driver when every task has committed, with each partition's generation.
+    /// Called on the driver when every task has committed, with each partition's generation. If the driver fails
+    /// meanwhile, the next one calls it again.
     fn commit_job(&mut self, _generations: &[u32], _store: &mut SinkContext) -> Step {
         Ok(())
     }
@@ -69,7 +101,7 @@ pub trait Sink {
 #[derive(Clone)]
 pub struct SinkFactory {
     publication: Publication,
-    make: Arc<dyn Fn() -> Box<dyn Sink> + Send + Sync>,
+    pub(super) make: Arc<dyn Fn() -> Box<dyn Sink> + Send + Sync>,
 }
 
 impl SinkFactory {
@@ -100,6 +132,8 @@ pub(crate) struct Writer {
     pub attempt: AttemptId,
     pub number_in_set: u32,
     pub generation: u32,
+    /// Of the driver that it works for.
+    pub term: Term,
     pub safeguards: Safeguards,
 }
 
@@ -107,9 +141,9 @@ pub(crate) struct Writer {
 /// of its key starts with `_`.
 pub struct SinkContext<'a> {
     pub(crate) writer: Writer,
-    store: &'a Store,
-    folder: &'a str,
-    queued: Vec<StoreOp>,
+    pub(super) store: &'a Store,
+    pub(super) folder: &'a str,
+    pub(super) queued: Vec<StoreOp>,
     pub(crate) probes: Vec<Probe>,
 }
 
@@ -177,66 +211,23 @@ impl SinkContext<'_> {
         self.probes.push(Probe(name.into()));
     }
 
-    pub(crate) fn store(&self) -> &Store {
-        self.store
+    /// Whether the store itself shows that an operation without a reply was applied. It cannot tell for an append.
+    pub fn was_applied(&self, op: &StoreOp) -> bool {
+        self.store.shows(op)
+    }
+
+    /// How the built-in sinks answer an error.
+    pub(super) fn go_on_if_applied(&mut self, failed: &StoreOp, error: StoreError) -> Step {
+        // What a failed clean-up leaves behind is hidden from readers.
+        let is_harmless = matches!(failed, StoreOp::DeleteAll { .. });
+        if !is_harmless && (error != StoreError::TimedOut || !self.was_applied(failed)) {
+            return Err(error.into());
+        }
+        self.probes.push(Probe::STORE_REPLY_RECOVERED);
+        Ok(())
     }
 
     fn full(&self, key: &str) -> String {
         format!("{}{key}", self.folder)
-    }
-}
-
-/// One sink at work, with the operations that it has queued. The first of them is under way.
-pub(crate) struct SinkRun {
-    sink: Box<dyn Sink>,
-    writer: Writer,
-    folder: String,
-    token: Token,
-    queue: VecDeque<StoreOp>,
-}
-
-impl SinkRun {
-    /// Replies from the store come back with `token`.
-    pub fn new(factory: &SinkFactory, writer: Writer, token: Token) -> SinkRun {
-        SinkRun { sink: (factory.make)(), writer, folder: output_folder(writer.vertex), token, queue: VecDeque::new() }
-    }
-
-    pub fn is_busy(&self) -> bool {
-        !self.queue.is_empty()
-    }
-
-    /// Takes a step. What it queues goes before all else, so no operation may be under way.
-    pub fn step(&mut self, cx: &mut Cx, step: impl FnOnce(&mut dyn Sink, &mut SinkContext) -> Step) -> Step {
-        let (writer, folder) = (self.writer, &self.folder);
-        let mut context = SinkContext { writer, store: cx.store(), folder, queued: Vec::new(), probes: Vec::new() };
-        let result = step(self.sink.as_mut(), &mut context);
-        let SinkContext { queued, probes, .. } = context;
-        probes.into_iter().for_each(|probe| cx.record(Claim::Probe { probe }));
-        match result {
-            Ok(()) => queued.into_iter().rev().for_each(|op| self.queue.push_front(op)),
-            Err(_) => self.queue.clear(),
-        }
-        if let Some(op) = self.queue.front() {
-            cx.store_op(op.clone(), self.token);
-        }
-        result
-    }
-
-    /// Takes a step that cannot fail.
-    pub fn clean_up(&mut self, cx: &mut Cx, step: impl FnOnce(&mut dyn Sink, &mut SinkContext)) {
-        _ = self.step(cx, |sink, store| {
-            step(sink, store);
-            Ok(())
-        });
-    }
-
-    pub fn handle_reply(&mut self, reply: Result<(), StoreError>, cx: &mut Cx) -> Step {
-        let op = self.queue.pop_front().expect("a reply answers an operation");
-        self.step(cx, |sink, store| reply.or_else(|error| sink.on_error(op, error, store)))
-    }
-
-    /// Drops the operations that have not been sent.
-    pub fn cut_short(&mut self) {
-        self.queue.truncate(1);
     }
 }

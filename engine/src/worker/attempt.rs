@@ -2,17 +2,18 @@
 
 use std::rc::Rc;
 
-use wavetank_sim::Time;
+use wavetank_sim::{Term, Time};
 
 use super::Site;
 use super::files::Lease;
 use super::inputs::{Batch, Inputs};
 use super::outputs::Outputs;
+use super::stream::Stream;
 use crate::graph::Vertex;
 use crate::history::{Claim, Failure, Who};
-use crate::message::Token;
-use crate::message::{Cx, Hold, Launch, Message, Product};
-use crate::operator::{Chain, SinkRun, TaskContext, TaskMetrics, Writer};
+
+use crate::message::{Cx, Hold, Launch, Message, Product, Token};
+use crate::operator::{Chain, Sink, SinkContext, SinkRun, TaskContext, TaskError, TaskMetrics, Writer};
 use crate::probe::Probe;
 
 /// An error unwinds the attempt.
@@ -31,6 +32,10 @@ pub(super) enum Stage {
     Asking,
     /// It cannot be interrupted.
     Committing,
+    /// Taking records and barriers, in a stream.
+    Streaming,
+    /// Committing a stream's last transaction.
+    Concluding,
     Done(Product),
     Unwinding {
         failure: Failure,
@@ -51,8 +56,12 @@ pub(super) struct Attempt<'a> {
     pub lease: Option<Lease>,
     /// How many completion callbacks are in the ledger.
     pub booked_callbacks: u32,
-    chain: Option<Chain>,
+    pub stream: Option<Box<Stream<'a>>>,
+    pub chain: Option<Chain>,
+    /// Of the driver that launched it.
+    pub term: Term,
     in_hand: Option<Batch>,
+    is_standing_still: bool,
     work: Time,
     per_record: Time,
     /// When the time was last put down to one of the metrics, and to which one it goes from there.
@@ -82,6 +91,7 @@ impl<'a> Attempt<'a> {
             attempt: launch.attempt,
             number_in_set: launch.number_in_set,
             generation: launch.generation,
+            term: site.term,
             safeguards: env.safeguards,
         };
         let sink = vertex.sink.as_ref().filter(|_| !launch.is_muted);
@@ -95,8 +105,11 @@ impl<'a> Attempt<'a> {
             sink: sink.map(|sink| SinkRun::new(sink, writer, Token::Stored(launch.attempt))),
             lease: env.graph.writes_files(vertex).then(|| site.files.acquire_writers(who, launch.generation, env, cx)),
             booked_callbacks: 0,
+            stream: None,
             chain: None,
+            term: site.term,
             in_hand: None,
+            is_standing_still: false,
             work,
             per_record: vertex.cost.per_record.scale(pace),
             lap: (cx.now(), |metrics| &mut metrics.fetch_time),
@@ -106,10 +119,32 @@ impl<'a> Attempt<'a> {
 
     pub fn open(&mut self, site: &mut Site<'a>, cx: &mut Cx) -> Step {
         self.chain = Some(Chain::open(&self.vertex.operators, &mut self.context)?);
-        if let Some(sink) = &mut self.sink {
-            sink.step(cx, |sink, store| sink.recover(store))?;
+        self.step_sink(cx, |sink, store| sink.recover(store))?;
+        if let Some(restore) = &self.launch.clone().restore {
+            self.restore(restore, site, cx)?;
         }
         self.open_inputs(site, cx)
+    }
+
+    /// Does nothing without a sink.
+    pub(super) fn step_sink(
+        &mut self,
+        cx: &mut Cx,
+        step: impl FnOnce(&mut dyn Sink, &mut SinkContext) -> Result<(), TaskError>,
+    ) -> Step {
+        Ok(self.sink.as_mut().map_or(Ok(()), |sink| sink.step(cx, step))?)
+    }
+
+    /// Work that handles no records.
+    pub(super) fn stand_still(&mut self, duration: Time, cx: &mut Cx) {
+        if duration > Time::ZERO {
+            self.is_standing_still = true;
+            cx.work(duration, Token::Computed(self.who.attempt));
+        }
+    }
+
+    fn is_working(&self) -> bool {
+        self.in_hand.is_some() || self.is_standing_still
     }
 
     /// Takes the outcome of the last step, then every step that can be taken now. Returns how the attempt ended.
@@ -127,7 +162,7 @@ impl<'a> Attempt<'a> {
     }
 
     fn proceed(&mut self, site: &mut Site<'a>, cx: &mut Cx) -> Step {
-        while self.in_hand.is_none() && !self.sink.as_ref().is_some_and(SinkRun::is_busy) {
+        while !self.is_working() && !self.sink.as_ref().is_some_and(SinkRun::is_busy) {
             match self.stage {
                 Stage::Computing if site.pipes.is_stalled(self.who.attempt) => break,
                 Stage::Computing => match self.inputs.next_batch() {
@@ -139,6 +174,15 @@ impl<'a> Attempt<'a> {
                     }
                     None => return self.want_more_input(site, cx),
                 },
+                Stage::Streaming => {
+                    if !self.step_stream(site, cx)? {
+                        break;
+                    }
+                }
+                Stage::Concluding => {
+                    self.close_inputs(site, cx);
+                    self.stage = Stage::Done(Product::Nothing);
+                }
                 Stage::Flushing => self.write_out(site, cx)?,
                 Stage::Preparing => {
                     self.stage = Stage::Asking;
@@ -155,7 +199,7 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
-    fn compute(&mut self, batch: Batch, site: &mut Site<'a>, cx: &mut Cx) -> Step {
+    pub(super) fn compute(&mut self, batch: Batch, site: &mut Site<'a>, cx: &mut Cx) -> Step {
         let cost = self.work.scale(batch.weight) + self.per_record * batch.records.len() as u32;
         self.in_hand = Some(batch);
         if cost == Time::ZERO {
@@ -166,7 +210,9 @@ impl<'a> Attempt<'a> {
     }
 
     pub fn handle_computed(&mut self, site: &mut Site<'a>, cx: &mut Cx) -> Step {
-        let batch = self.in_hand.take().expect("work was begun for it");
+        self.is_standing_still = false;
+        let Some(batch) = self.in_hand.take() else { return Ok(()) };
+        self.note_arrival(batch.records.len(), cx);
         if let Some(channel) = batch.owes_credit {
             cx.transfer(channel, Message::Credit, 0);
         }
@@ -201,11 +247,17 @@ impl<'a> Attempt<'a> {
         *self.lap.1(&mut self.context.metrics) += now - self.lap.0;
         self.lap.0 = now;
         self.lap.1 = match self.stage {
-            Stage::Computing if self.in_hand.is_some() => |metrics| &mut metrics.compute_time,
-            Stage::Computing if !self.inputs.has_batch() && !site.pipes.is_stalled(self.who.attempt) => {
+            _ if self.is_working() => |metrics| &mut metrics.compute_time,
+            Stage::Streaming if self.sink.as_ref().is_some_and(SinkRun::is_busy) => |metrics| &mut metrics.write_time,
+
+            Stage::Computing | Stage::Streaming
+                if !self.inputs.has_batch() && !site.pipes.is_stalled(self.who.attempt) =>
+            {
                 |metrics| &mut metrics.fetch_time
             }
-            Stage::Asking | Stage::Committing | Stage::Publishing => |metrics| &mut metrics.commit_time,
+            Stage::Asking | Stage::Committing | Stage::Publishing | Stage::Concluding => {
+                |metrics| &mut metrics.commit_time
+            }
             _ => |metrics| &mut metrics.write_time,
         };
     }

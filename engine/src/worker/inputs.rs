@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use wavetank_sim::Channel;
+use wavetank_sim::{Channel, Time};
 
 use super::Site;
 use super::attempt::{Attempt, Step};
@@ -10,7 +10,7 @@ use super::fetch::Fetch;
 use crate::graph::Exchange;
 use crate::history::{Claim, Failure, FetchFailure, FetchProblem};
 use crate::ids::EdgeId;
-use crate::message::{Buffer, Cx, Message, ReadId, Report, Token, Upstream};
+use crate::message::{Buffer, Cx, Mark, Message, ReadId, Report, Token, Upstream};
 use crate::record::Record;
 
 /// Records that are computed in one step.
@@ -20,6 +20,14 @@ pub(super) struct Batch {
     /// The share of the task's work that it stands for.
     pub weight: f64,
     pub owes_credit: Option<Channel>,
+    /// In a stream: when its first record was due at the source.
+    pub due: Time,
+}
+
+impl Batch {
+    pub fn new(input: usize, records: Vec<Record>, weight: f64) -> Batch {
+        Batch { input, records, weight, owes_credit: None, due: Time::ZERO }
+    }
 }
 
 /// What a channel was opened for.
@@ -36,7 +44,7 @@ pub(super) struct Inputs {
     open: usize,
     /// The records of a source, while the bytes that they stand for are downloaded.
     downloading: Option<Vec<Record>>,
-    awaits_split: bool,
+    pub awaits_split: bool,
     channels: BTreeMap<Channel, Reading>,
     pub fetches: BTreeMap<EdgeId, Fetch>,
 }
@@ -62,7 +70,7 @@ impl<'a> Attempt<'a> {
             self.inputs.open = 1;
             // As Spark's sources close their streams.
             self.context.on_completion(|_| Ok(()));
-            if self.vertex.splits.is_none() {
+            if self.vertex.splits.is_none() && self.stream.is_none() {
                 self.read_source(self.context.partition(), site, cx);
             }
         }
@@ -90,6 +98,7 @@ impl<'a> Attempt<'a> {
 
     pub fn handle_split(&mut self, split: Option<u32>, site: &mut Site<'a>, cx: &mut Cx) -> Step {
         match split {
+            _ if self.stream.is_some() => self.queue_split(split),
             Some(split) => self.read_source(split, site, cx),
             None => self.inputs.open = 0,
         }
@@ -134,13 +143,13 @@ impl<'a> Attempt<'a> {
     /// Works in several steps only where someone can see the records between them.
     fn enqueue(&mut self, input: usize, records: Vec<Record>, weight: f64) {
         if self.sink.is_none() && !self.outputs.has_pipes() {
-            return self.inputs.ready.push_back(Batch { input, records, weight, owes_credit: None });
+            return self.inputs.ready.push_back(Batch::new(input, records, weight));
         }
         let (batches, mut records) = (self.vertex.cost.batches as usize, records.into_iter());
         for left in (1..=batches).rev() {
             let length = records.len().div_ceil(left);
             let records = records.by_ref().take(length).collect();
-            self.inputs.ready.push_back(Batch { input, records, weight: weight / batches as f64, owes_credit: None });
+            self.inputs.ready.push_back(Batch::new(input, records, weight / batches as f64));
         }
     }
 
@@ -183,13 +192,18 @@ impl<'a> Attempt<'a> {
         let graph = site.env.graph;
         let channels = self.vertex.inputs.len() * graph.producers(edge, self.who.task).len();
         let is_bounded = graph.edges[edge].exchange == Exchange::PipelinedBounded;
-        self.inputs.ready.push_back(Batch {
+        let batch = Batch {
             input: self.input_of(edge),
             records: buffer.records,
             weight: buffer.weight / channels as f64,
-            owes_credit: (is_bounded && !buffer.is_last).then_some(channel),
-        });
-        if buffer.is_last {
+            owes_credit: (is_bounded && buffer.mark != Mark::Last).then_some(channel),
+            due: buffer.due,
+        };
+        match &mut self.stream {
+            Some(stream) => stream.gate.push(channel, buffer.mark, batch),
+            None => self.inputs.ready.push_back(batch),
+        }
+        if buffer.mark == Mark::Last {
             self.hang_up(channel, site, cx);
             self.inputs.open -= 1;
         }

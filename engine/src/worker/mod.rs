@@ -3,13 +3,17 @@
 //! It must survive lost, doubled and late messages, failing and full disks, and peers that vanish. It may itself be
 //! killed between any two inputs, and then starts again knowing nothing.
 
+mod allegiance;
 mod attempt;
 mod ending;
+mod feed;
 mod fetch;
 mod files;
+mod gate;
 mod inputs;
 mod outputs;
 mod pipes;
+mod stream;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -17,7 +21,7 @@ use std::rc::Rc;
 use attempt::{Attempt, Step};
 use files::Files;
 use pipes::Pipes;
-use wavetank_sim::{Channel, Input, Time};
+use wavetank_sim::{Channel, Input, Term, Time};
 
 use crate::environment::Environment;
 use crate::history::{Claim, Failure};
@@ -34,12 +38,17 @@ const RESTART_TIME: Time = Time::from_secs(1);
 pub(crate) struct Worker<'a> {
     attempts: BTreeMap<AttemptId, Box<Attempt<'a>>>,
     site: Site<'a>,
+    /// The term of the driver that it obeys. While that differs from the site's, the old driver's attempts are ending.
+    leader: Term,
+    is_draining: bool,
 }
 
 /// What a worker's attempts share.
 struct Site<'a> {
     env: &'a Environment<'a>,
     id: WorkerId,
+    /// Of the driver at the other end of the link.
+    term: Term,
     link: Link<Report, Order>,
     files: Files,
     pipes: Pipes,
@@ -50,13 +59,25 @@ struct Site<'a> {
     locations: BTreeMap<EdgeId, Rc<Listing>>,
 }
 
+impl<'a> Site<'a> {
+    fn new(env: &'a Environment<'a>, id: WorkerId, term: Term, cx: &Cx) -> Site<'a> {
+        let link =
+            Link::new((id, cx.incarnation()), env.cluster.driver(term), Message::Report, env.settings.resend_after);
+        let (files, pipes, readers, epoch, locations) = Default::default();
+        Site { env, id, term, link, files, pipes, readers, epoch, locations }
+    }
+
+    fn send_heartbeat(&self, cx: &mut Cx) {
+        cx.send(self.env.cluster.driver(self.term), Message::Heartbeat(cx.incarnation()));
+    }
+}
+
 impl<'a> Worker<'a> {
     pub fn start(env: &'a Environment<'a>, id: WorkerId, cx: &mut Cx) -> Worker<'a> {
-        let link = Link::new((id, cx.incarnation()), env.cluster.driver(), Message::Report, env.settings.resend_after);
-        let (files, pipes, readers, epoch, locations) = Default::default();
-        let worker =
-            Worker { attempts: BTreeMap::new(), site: Site { env, id, link, files, pipes, readers, epoch, locations } };
-        // The driver starts out knowing the workers that are there from the beginning.
+        let term = cx.store().term();
+        let mut worker =
+            Worker { attempts: BTreeMap::new(), site: Site::new(env, id, term, cx), leader: term, is_draining: false };
+        // The first driver starts out knowing the workers that are there from the beginning.
         match cx.incarnation().0 == 0 && env.cluster.workers[id].join_at == Time::ZERO {
             true => cx.set_timer(env.settings.heartbeat_interval, Token::Heartbeat),
             false => worker.heartbeat(cx),
@@ -66,7 +87,11 @@ impl<'a> Worker<'a> {
 
     pub fn handle(&mut self, input: Input<Wire>, cx: &mut Cx) {
         match input {
-            Input::Message { message, .. } => self.handle_message(message, cx),
+            Input::Message { from, message } => {
+                if self.heeds(from, cx) {
+                    self.handle_message(message, cx)
+                }
+            }
             Input::Data { channel, message } => self.handle_data(channel, message, cx),
             Input::Broken(channel) => match self.site.readers.get(&channel) {
                 Some(&reader) => self.step(reader, cx, |attempt, site, cx| attempt.handle_broken(channel, site, cx)),
@@ -83,8 +108,12 @@ impl<'a> Worker<'a> {
             Input::Store(Token::Stored(id), reply) => {
                 self.step_any(id, cx, |attempt, _, cx| attempt.handle_stored(reply, cx))
             }
+            Input::Store(Token::StateSaved(id, checkpoint), reply) => {
+                self.step(id, cx, |attempt, site, cx| attempt.handle_state_saved(checkpoint, reply, site, cx))
+            }
             _ => unreachable!("a worker asks for no other input"),
         }
+        self.join_leader(cx);
     }
 
     fn handle_message(&mut self, message: Message, cx: &mut Cx) {
@@ -104,6 +133,8 @@ impl<'a> Worker<'a> {
             Message::CommitAnswer { attempt, granted } => {
                 self.step(attempt, cx, |attempt, _, cx| attempt.handle_commit_answer(granted, cx));
             }
+            Message::Lead => self.site.send_heartbeat(cx),
+            Message::Cue(id, cue) => self.step(id, cx, |attempt, _, _| attempt.handle_cue(cue)),
             _ => {}
         }
     }
@@ -111,6 +142,7 @@ impl<'a> Worker<'a> {
     fn obey(&mut self, order: Order, cx: &mut Cx) {
         match order {
             Order::Keep(outputs) => self.site.files.keep_only(&outputs, self.site.env, self.site.id, cx),
+            Order::Cue(id, cue) => self.step(id, cx, |attempt, _, _| attempt.handle_cue(cue)),
             Order::Launch(launch) => self.launch(launch, cx),
             Order::Kill(id) => self.step(id, cx, |attempt, _, cx| attempt.interrupt(Failure::Killed, cx)),
             Order::ReleaseOutputs(ids) => ids.into_iter().for_each(|id| self.site.files.release_output(id, cx)),
@@ -149,6 +181,7 @@ impl<'a> Worker<'a> {
     fn handle_timer(&mut self, token: Token, cx: &mut Cx) {
         match token {
             Token::Heartbeat => self.heartbeat(cx),
+            Token::RecordsDue(id) => self.step(id, cx, |_, _, _| Ok(())),
             Token::Resend(_) => self.site.link.handle_timer(cx),
             Token::Computed(id) => self.step(id, cx, Attempt::handle_computed),
             Token::Downloaded(id) => self.step(id, cx, |attempt, _, _| attempt.handle_downloaded()),
@@ -157,13 +190,20 @@ impl<'a> Worker<'a> {
             Token::Signal(Signal::FailAttempt(_, id)) => {
                 self.step(id, cx, |attempt, _, cx| attempt.interrupt(Failure::Injected, cx));
             }
-            Token::Signal(Signal::Decommission(_)) => _ = self.site.link.send(Report::Decommissioning, cx),
+            Token::Signal(Signal::Decommission(_)) => {
+                self.is_draining = true;
+                self.site.link.send(Report::Decommissioning, cx);
+            }
             _ => unreachable!("a worker sets no other timer"),
         }
     }
 
-    fn heartbeat(&self, cx: &mut Cx) {
-        cx.send(self.site.env.cluster.driver(), Message::Heartbeat(cx.incarnation()));
+    fn heartbeat(&mut self, cx: &mut Cx) {
+        // A new driver's announcement may have been lost.
+        if cx.store().term() > self.leader {
+            self.follow(cx.store().term(), cx);
+        }
+        self.site.send_heartbeat(cx);
         cx.set_timer(self.site.env.settings.heartbeat_interval, Token::Heartbeat);
     }
 

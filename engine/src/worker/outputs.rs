@@ -10,7 +10,7 @@ use crate::environment::Environment;
 use crate::graph::{Partitioner, Workload};
 use crate::history::{Claim, Failure};
 use crate::ids::{EdgeId, TaskId};
-use crate::message::{Buffer, Cx, Launch, Message, Product, Report, Token};
+use crate::message::{Buffer, Cx, Launch, Mark, Message, Product, Report, Token};
 use crate::operator::Dealer;
 use crate::record::Record;
 use crate::safeguard::Safeguard;
@@ -18,7 +18,7 @@ use crate::settings::{Repartition, Scheduling};
 use crate::shuffle::segment::Block;
 
 pub(super) struct Outputs<'a> {
-    pipes: Vec<(EdgeId, Dealer<'a>)>,
+    pub pipes: Vec<(EdgeId, Dealer<'a>)>,
     /// What the next buffers will hold, and the share of the work that they will stand for.
     unsent: (Vec<Record>, f64),
     has_sent: bool,
@@ -46,7 +46,9 @@ impl<'a> Attempt<'a> {
         if let Some(sink) = self.sink.as_mut().filter(|_| !records.is_empty()) {
             sink.step(cx, |sink, store| sink.write(&records, store))?;
         }
-        if self.outputs.has_pipes() {
+        if self.stream.is_some() {
+            self.send_records(&records, weight, site, cx);
+        } else if self.outputs.has_pipes() {
             self.outputs.unsent.0.extend_from_slice(&records);
             self.outputs.unsent.1 += weight;
             let is_last = matches!(self.stage, Stage::Flushing);
@@ -76,7 +78,9 @@ impl<'a> Attempt<'a> {
             let size = (graph.virtual_block_size(*edge) as f64 * weight) as u64;
             let mut buckets = dealer.deal(&records);
             for consumer in graph.consumers(*edge, self.who.task) {
-                let buffer = Buffer { records: buckets.remove(&consumer).unwrap_or_default(), weight, is_last };
+                let records = buckets.remove(&consumer).unwrap_or_default();
+                let buffer =
+                    Buffer { records, weight, mark: if is_last { Mark::Last } else { Mark::More }, due: cx.now() };
                 site.pipes.push(self.who, *edge, consumer, buffer, size, cx);
             }
         }
@@ -117,7 +121,7 @@ impl<'a> Attempt<'a> {
 
     pub fn ask_to_commit(&mut self, site: &mut Site<'a>, cx: &mut Cx) -> Step {
         if matches!(self.stage, Stage::Asking) {
-            cx.send(site.env.cluster.driver(), Message::MayCommit(self.who.attempt));
+            cx.send(site.env.cluster.driver(self.term), Message::MayCommit(self.who.attempt));
             cx.set_timer(site.env.settings.resend_after, Token::AskAgain(self.who.attempt));
         }
         Ok(())

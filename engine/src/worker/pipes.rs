@@ -7,7 +7,7 @@ use wavetank_sim::Channel;
 
 use crate::history::{Claim, Who};
 use crate::ids::{AttemptId, EdgeId, TaskId};
-use crate::message::{Buffer, Cx, Hold, Message, Upstream};
+use crate::message::{Buffer, Cx, Hold, Mark, Message, Upstream};
 use crate::probe::Probe;
 
 type Key = (AttemptId, EdgeId, TaskId);
@@ -73,6 +73,12 @@ impl Pipes {
         Some(key.0)
     }
 
+    pub fn release_all(&mut self, cx: &mut Cx) {
+        while let Some((&(producer, ..), _)) = self.pipes.first_key_value() {
+            self.release(producer, cx);
+        }
+    }
+
     pub fn release(&mut self, producer: AttemptId, cx: &mut Cx) {
         let of_producer = (producer, EdgeId(0), TaskId(0))..=(producer, EdgeId(u32::MAX), TaskId(u32::MAX));
         for (_, pipe) in self.pipes.extract_if(of_producer, |_, _| true) {
@@ -91,7 +97,7 @@ impl Pipes {
             && let Some((buffer, size)) = pipe.backlog.pop_front()
         {
             pipe.credits -= 1;
-            is_drained = buffer.is_last;
+            is_drained = buffer.mark == Mark::Last;
             cx.release(Hold::Buffers(pipe.producer), 1);
             cx.transfer(channel, Message::Buffer(buffer), size);
         }

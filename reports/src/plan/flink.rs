@@ -39,7 +39,9 @@ fn plan(job: &JobPlan, ids: &BTreeMap<VertexId, String>) -> Value {
         node["optimizer_properties"] = json!(spec.optimizer_properties);
         nodes.push(node);
     }
-    json!({ "jid": hex_id(stable_hash(job.name())), "name": job.name(), "type": "BATCH", "nodes": nodes })
+    let is_stream = job.vertices().any(|(_, vertex, _)| job.graph.stream_of(vertex).is_some());
+    let kind = if is_stream { "STREAMING" } else { "BATCH" };
+    json!({ "jid": hex_id(stable_hash(job.name())), "name": job.name(), "type": kind, "nodes": nodes })
 }
 
 fn ship_strategy(graph: &Workload, edge: &Edge) -> &'static str {

@@ -9,12 +9,13 @@ use wavetank_engine::history::{Abort, Claim, Failure, JobOutcome};
 use wavetank_engine::ids::{AttemptId, JobId, TaskId, VertexId};
 use wavetank_engine::operator::Publication;
 use wavetank_engine::settings::Restart;
-use wavetank_sim::HostId;
+use wavetank_sim::{HostId, Term};
 
 use super::blame::Blame;
 use super::{Check, World};
 use crate::describe;
 use crate::event::{Event, Turn, What};
+use crate::format::FaultKind;
 
 pub(super) struct Aborts {
     blame: Blame,
@@ -27,7 +28,8 @@ pub(super) struct Aborts {
     exposed: BTreeSet<TaskId>,
     committers: BTreeSet<AttemptId>,
     lost_committers: BTreeSet<TaskId>,
-    cancelled: BTreeSet<JobId>,
+    /// The jobs that were asked to end, and how.
+    asked: BTreeSet<(JobId, FaultKind)>,
 }
 
 impl Aborts {
@@ -40,7 +42,7 @@ impl Aborts {
             exposed,
             committers,
             lost_committers,
-            cancelled,
+            asked,
         ) = Default::default();
         Aborts {
             blame: Blame::new(setup),
@@ -51,13 +53,14 @@ impl Aborts {
             exposed,
             committers,
             lost_committers,
-            cancelled,
+            asked,
         }
     }
 
     fn is_justified(&self, job: JobId, reason: &Abort, world: &World) -> bool {
         let Setup { graph, settings, .. } = world.setup;
         let counts_per_task = settings.restart == Restart::PerTask {};
+        let resumes = graph.jobs[job].stream.as_ref().and_then(|stream| stream.resumes);
         match *reason {
             Abort::TaskFailures { task, .. } => {
                 counts_per_task && self.task_failures.get(&task) >= Some(&settings.max_task_failures)
@@ -69,7 +72,7 @@ impl Aborts {
             Abort::Restarts { .. } => {
                 let failures: u32 =
                     graph.jobs[job].needs.iter().filter_map(|vertex| self.failures_of_vertex.get(vertex)).sum();
-                match settings.restart {
+                match settings.restart.for_job(&graph.jobs[job]) {
                     Restart::None {} => failures > 0,
                     Restart::FixedDelay { attempts: limit, .. }
                     | Restart::FailureRate { max_failures: limit, .. }
@@ -98,6 +101,19 @@ impl Aborts {
             Abort::JobCommit { .. } => {
                 graph.jobs[job].vertices.iter().any(|&vertex| graph.vertices[vertex].sink.is_some())
             }
+            Abort::NoSavepoint => resumes.is_some_and(|saved| !world.past.has_committed(saved)),
+            Abort::UnmatchedState { ref id, .. } => {
+                let mut heirs = graph.jobs[job].vertices.iter().flat_map(|&vertex| &graph.vertices[vertex].state_ids);
+                let is_allowed = graph.jobs[job].stream.as_ref().is_some_and(|stream| stream.allows_unmatched_state);
+                !is_allowed && !heirs.any(|heir| heir.alternatives.first().unwrap_or(&heir.id) == id)
+            }
+            Abort::DriverLost { vertex } => {
+                let is_staged =
+                    graph.vertices[vertex].sink.as_ref().is_none_or(|sink| sink.publication() == Publication::Staged);
+                world.past.term > Term::FIRST
+                    && !is_staged
+                    && graph.vertices[vertex].tasks().any(|task| self.exposed.contains(&task))
+            }
             _ => false,
         }
     }
@@ -108,7 +124,7 @@ impl Check for Aborts {
         let graph = &world.setup.graph;
         self.blame.observe(event, world);
         if let What::Turn(Turn::FaultFired(strike)) = event.what {
-            self.cancelled.extend(strike.victim.job);
+            self.asked.extend(strike.victim.job.map(|job| (job, strike.kind)));
         }
         let Some(claim) = event.claim() else { return Ok(()) };
         if let Claim::TaskFailed { who, .. } | Claim::TaskKilled { who } = claim
@@ -142,7 +158,7 @@ impl Check for Aborts {
                 self.exposed.insert(who.task);
                 self.committers.insert(who.attempt);
             }
-            Claim::JobEnded { job, outcome: JobOutcome::Failed(ref reason) }
+            Claim::JobEnding { job, outcome: JobOutcome::Failed(ref reason) }
                 if !self.is_justified(job, reason, world) =>
             {
                 return Err(format!(
@@ -151,8 +167,13 @@ impl Check for Aborts {
                     describe::abort(reason, graph)
                 ));
             }
-            Claim::JobEnded { job, outcome: JobOutcome::Cancelled } if !self.cancelled.contains(&job) => {
+            Claim::JobEnding { job, outcome: JobOutcome::Cancelled }
+                if !self.asked.contains(&(job, FaultKind::Cancel)) =>
+            {
                 return Err(format!("job {} was cancelled though nobody asked for that", graph.jobs[job].name));
+            }
+            Claim::JobEnding { job, outcome: JobOutcome::Stopped } if !self.asked.contains(&(job, FaultKind::Stop)) => {
+                return Err(format!("job {} was stopped though nobody asked for that", graph.jobs[job].name));
             }
             _ => {}
         }

@@ -27,6 +27,7 @@ pub(super) struct Blame {
     /// A partition or a shuffle service in trouble can fail any fetch.
     is_network_harmed: bool,
     injected: BTreeSet<AttemptId>,
+    restored: BTreeSet<AttemptId>,
     damaged: BTreeSet<ShuffleFile>,
     /// Tasks that have lost an output to a fault.
     bereft: BTreeSet<TaskId>,
@@ -34,11 +35,12 @@ pub(super) struct Blame {
 
 impl Blame {
     pub fn new(setup: &Setup) -> Blame {
-        let (injected, damaged, bereft) = Default::default();
+        let (injected, restored, damaged, bereft) = Default::default();
         Blame {
             harm: setup.cluster.workers.map(|_| Harm::default()),
             is_network_harmed: false,
             injected,
+            restored,
             damaged,
             bereft,
         }
@@ -56,16 +58,21 @@ impl Blame {
                 }
                 _ => {}
             },
+            (What::Claim(Claim::StateRestored { who, .. }), _) => _ = self.restored.insert(who.attempt),
             (What::Claim(Claim::OutputLost { who, cause }), _) if is_fault(*cause) => _ = self.bereft.insert(who.task),
             _ => {}
         }
     }
 
     fn observe_fact(&mut self, fact: &Fact, node: NodeId, setup: &Setup) {
+        // To a driver that has stood still, every worker has been silent.
+        if let (Fact::ProcessPaused, Role::Driver(_)) = (fact, setup.cluster.role(node)) {
+            self.harm.iter_mut().for_each(|harm| harm.was_silent = true);
+        }
         let mut harm = |node: NodeId, mark: fn(&mut Harm) -> &mut bool| match setup.cluster.role(node) {
             Role::Worker(worker) => *mark(&mut self.harm[worker]) = true,
             Role::ShuffleService(_) => self.is_network_harmed = true,
-            Role::Driver => {}
+            Role::Driver(_) => {}
         };
         match *fact {
             Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. } => harm(node, |harm| &mut harm.has_died),
@@ -89,7 +96,11 @@ impl Blame {
         let harm = self.harm[who.worker];
         match failure {
             // A sink that asks the store for what is not there has erred by itself.
-            Failure::UserError { .. } | Failure::Store { error: StoreError::NotFound } => true,
+            Failure::Store { error: StoreError::NotFound } => {
+                world.setup.graph.stream_of(world.setup.graph.vertex(who.task)).is_none()
+                    || self.restored.contains(&who.attempt)
+            }
+            Failure::UserError { .. } => true,
             Failure::Store { .. } => harm.has_lost_reply,
             Failure::Injected => self.injected.contains(&who.attempt),
             Failure::Disk { error: DiskError::NotFound } => self.damaged.iter().any(|file| file.worker == who.worker),

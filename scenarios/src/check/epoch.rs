@@ -1,23 +1,53 @@
-//! `epoch`: epochs rise, no output is registered from before its worker's loss, and no attempt goes by locations that
-//! were void before its set began.
+//! `epoch`: epochs rise within a term, no output is registered from before its worker's loss, and no attempt goes by locations that
+//! were void before its set began. Neither a worker nor the store obeys a term older than one that it has seen.
 
 use std::collections::BTreeMap;
 
 use wavetank_engine::history::{Claim, Who};
 use wavetank_engine::ids::{AttemptId, Epoch, WorkerId};
-use wavetank_sim::Incarnation;
+use wavetank_sim::{Fact, Incarnation, Term};
 
 use super::{Check, World};
-use crate::event::Event;
+use crate::event::{Event, What};
 
 #[derive(Default)]
 pub(super) struct Epochs {
     current: Epoch,
     losses: BTreeMap<(WorkerId, Incarnation), Epoch>,
+    /// The latest term that each worker has followed.
+    terms: BTreeMap<WorkerId, Term>,
+}
+
+impl Epochs {
+    fn observe_terms(&mut self, event: &Event, world: &World) -> Result<(), String> {
+        match event.what {
+            What::Fact(Fact::TermRaised { .. }) => (self.current, self.losses) = Default::default(),
+            What::Fact(Fact::ObjectStored { ref key, .. } | Fact::ObjectRemoved { ref key })
+                if let Some(term) = event.driver(world.setup)
+                    && term < world.past.term =>
+            {
+                return Err(format!(
+                    "the driver of term {} changed {key} in the store, which had seen term {}",
+                    term.0, world.past.term.0
+                ));
+            }
+            What::Claim(Claim::DriverFollowed { term }) if let Some(worker) = event.worker(world.setup) => {
+                if let Some(seen) = self.terms.insert(worker, term).filter(|&seen| term < seen) {
+                    return Err(format!(
+                        "worker {} obeyed the driver of term {} after that of term {}",
+                        worker.0, term.0, seen.0
+                    ));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
 }
 
 impl Check for Epochs {
     fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
+        self.observe_terms(event, world)?;
         match event.claim() {
             Some(&Claim::EpochRaised { epoch }) if epoch <= self.current => {
                 return Err(format!("the epoch went from {} to {}", self.current.0, epoch.0));

@@ -15,6 +15,8 @@ use crate::describe;
 use crate::event::{Event, What};
 use crate::past::Stage;
 
+const MOST_FUTILE_CHECKPOINTS: usize = 1000;
+
 pub(crate) struct Live {
     /// Every timeout and back-off that may follow one upon another.
     patience: Time,
@@ -26,8 +28,11 @@ pub(crate) struct Live {
     /// Rises with each turn of the fault plan. A task's success is progress once in each era.
     era: u32,
     finished_in: IdVec<TaskId, u32>,
+    /// How far each part of a stream's source has been read in this era.
+    read: BTreeMap<(VertexId, u32), u64>,
     /// Work under way puts the deadline off, but only for so many attempts in a row that bring no progress.
     futile_attempts: usize,
+    futile_checkpoints: usize,
     busy_until_frozen: Option<Time>,
     last_failure: Option<(TaskId, Failure)>,
 
@@ -41,7 +46,8 @@ impl Live {
         let to_notice_loss = settings.heartbeat_timeout + settings.heartbeat_interval * 2;
         let to_fail_fetch =
             (config.network.timeout + settings.fetch_retry_wait + hop * 4) * (settings.fetch_retries + 1);
-        let to_resubmit = settings.resubmit_delay + settings.restart.longest_delay() + settings.locality_wait * 3;
+        let longest_back_off = graph.jobs.iter().map(|job| settings.restart.for_job(job).longest_delay()).max();
+        let to_resubmit = settings.resubmit_delay + longest_back_off.unwrap_or_default() + settings.locality_wait * 3;
         let to_give_up =
             settings.slot_timeout.max(settings.exclusion.unschedulable_timeout) + settings.heartbeat_interval * 2;
         let to_get_through =
@@ -60,7 +66,9 @@ impl Live {
             progress: Time::ZERO,
             era: 1,
             finished_in: graph.per_task(|| 0),
+            read: BTreeMap::new(),
             futile_attempts: 0,
+            futile_checkpoints: 0,
             busy_until_frozen: None,
             last_failure: None,
             failed_sets: BTreeMap::new(),
@@ -130,6 +138,7 @@ impl Live {
 
     fn note_progress(&mut self, now: Time) {
         (self.progress, self.futile_attempts, self.busy_until_frozen) = (now, 0, None);
+        self.futile_checkpoints = 0;
     }
 
     fn recount(&mut self, claim: &Claim, world: &World) -> Result<(), String> {
@@ -144,7 +153,7 @@ impl Live {
             }
             Claim::TaskFinished { who, .. } => _ = self.failures.remove(&who.task),
             Claim::VertexCompleted { vertex } => _ = self.failed_sets.remove(&vertex),
-            Claim::JobEnded { job, .. } => {
+            Claim::JobEnding { job, .. } => {
                 graph.jobs[job].needs.iter().for_each(|vertex| _ = self.failed_sets.remove(vertex))
             }
             Claim::SetSubmitted { vertex, .. }
@@ -176,9 +185,25 @@ impl Check for Live {
     fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
         let restart = &world.setup.settings.restart;
         match &event.what {
-            What::Turn(_) => {
+            What::Turn(_) | What::Claim(Claim::TermBegan { .. }) => {
                 self.era += 1;
+                self.read.clear();
                 self.note_progress(event.at);
+            }
+            _ if event.ends_term() => (self.failed_sets, self.failures) = Default::default(),
+            &What::Claim(Claim::RecordsRead { who, part, to, .. }) => {
+                let furthest = self.read.entry((world.setup.graph.vertex_id(who.task), part)).or_default();
+                if to > *furthest {
+                    *furthest = to;
+                    self.note_progress(event.at);
+                }
+            }
+            // A stream that waits for a late record is busy until then, and its checkpoints add nothing to that.
+            What::Claim(Claim::CheckpointCompleted { .. }) => {
+                self.futile_checkpoints += 1;
+                if self.futile_checkpoints > MOST_FUTILE_CHECKPOINTS {
+                    self.busy_until_frozen.get_or_insert(world.sim.busy_until());
+                }
             }
             What::Claim(Claim::JobSubmitted { .. } | Claim::JobEnded { .. }) => self.note_progress(event.at),
             What::Claim(Claim::WorkerAdded { incarnation, .. }) if incarnation.0 == 0 => self.note_progress(event.at),
@@ -189,7 +214,10 @@ impl Check for Live {
             }
             // It brings the job nearer to its end, if only by failing. Strategies that forget failures never end it.
             What::Claim(Claim::TaskFailed { counted: true, .. })
-                if !matches!(restart, Restart::FailureRate { .. } | Restart::Exponential { .. }) =>
+                if !matches!(
+                    restart,
+                    Restart::FailureRate { .. } | Restart::Exponential { .. } | Restart::IfCheckpointed {}
+                ) =>
             {
                 self.note_progress(event.at);
             }

@@ -81,7 +81,7 @@ impl Checks {
     pub fn new(model: &Model) -> Checks {
         let setup = &model.setup;
         let built_in: [(_, Box<dyn Check>); _] = [
-            ("result", Box::new(Results::new(setup))),
+            ("result", Box::new(Results::new(model))),
             ("once", Box::new(once::Once::default())),
             ("block", Box::new(block::Blocks::default())),
             ("live", Box::new(Live::new(model))),

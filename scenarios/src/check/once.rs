@@ -7,7 +7,7 @@ use wavetank_engine::Record;
 use wavetank_engine::history::{Claim, JobOutcome, Who};
 use wavetank_engine::ids::{AttemptId, TaskId};
 use wavetank_engine::operator::is_published;
-use wavetank_sim::Fact;
+use wavetank_sim::{Fact, Term};
 
 use super::reference::sorted;
 use super::{Check, Verdict, World};
@@ -52,7 +52,11 @@ impl Once {
     fn remove(&mut self, key: &str, event: &Event, world: &World) -> Result<(), String> {
         let writer = self.objects.remove(key).and_then(|(origin, _)| world.past.find(AttemptId(origin as u32)));
         let job = writer.map(|writer| &world.past.jobs[world.setup.graph.vertex(writer.who.task).job]);
-        if job.is_some_and(|job| job.ended.as_ref().is_some_and(|(_, outcome)| *outcome != JobOutcome::Succeeded)) {
+        if job.is_some_and(|job| {
+            job.ended
+                .as_ref()
+                .is_some_and(|(_, outcome)| !matches!(outcome, JobOutcome::Succeeded | JobOutcome::Stopped))
+        }) {
             return Ok(());
         }
         let by = writer.map_or("the driver".into(), |writer| world.name(writer.who));
@@ -67,6 +71,23 @@ impl Check for Once {
             What::Fact(Fact::ObjectRemoved { key }) if is_published(key) => self.remove(key, event, world),
             What::Claim(Claim::TaskFinished { who, records: Some(_) }) if !self.returned.insert(who.task) => {
                 Err(format!("the driver took the records of {} though it had that task's already", world.name(*who)))
+            }
+            // A new driver begins the job again.
+            &What::Claim(Claim::JobSubmitted { job }) => {
+                if world.past.term > Term::FIRST {
+                    self.returned.retain(|&task| world.setup.graph.vertex(task).job != job);
+                }
+                match world.past.jobs[job].ended {
+                    Some(_) => {
+                        Err(format!("job {} is submitted again after its end", world.setup.graph.jobs[job].name))
+                    }
+                    None => Ok(()),
+                }
+            }
+            What::Claim(Claim::JobEnded { job, outcome, .. })
+                if world.past.jobs[*job].ended.as_ref().is_some_and(|(_, first)| first != outcome) =>
+            {
+                Err(format!("job {} has ended in two ways", world.setup.graph.jobs[*job].name))
             }
             What::Claim(Claim::ResultRevoked { task }) => {
                 self.returned.remove(task);

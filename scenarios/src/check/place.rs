@@ -88,7 +88,7 @@ impl Places {
             }
             partners.push((who, slot));
         }
-        let (graph, is_lazy) = (&world.setup.graph, world.setup.settings.scheduling == Scheduling::Lazy);
+        let (graph, is_lazy) = (&world.setup.graph, is_lazy(world.setup, who.task));
         let vertex = graph.vertex(who.task);
         // The driver may launch on the strength of an output that it has lost since the set began.
         let since = self.submitted[&(graph.vertex_id(who.task), set)];
@@ -106,7 +106,7 @@ impl Places {
     }
 
     fn unready_producer(&self, id: EdgeId, consumer: TaskId, since: Moment, world: &World) -> Option<TaskId> {
-        let (graph, is_lazy) = (&world.setup.graph, world.setup.settings.scheduling == Scheduling::Lazy);
+        let (graph, is_lazy) = (&world.setup.graph, is_lazy(world.setup, consumer));
         let (edge, mut producers) = (&graph.edges[id], graph.producers(id, consumer));
         match (edge.exchange.is_pipelined(), graph.vertex(consumer).input_constraint) {
             (true, _) if !is_lazy => None,
@@ -125,6 +125,10 @@ impl Check for Places {
         let graph = &world.setup.graph;
         self.now += 1;
         match event.what {
+            _ if event.ends_term() => {
+                *self =
+                    Places { occupants: std::mem::take(&mut self.occupants), now: self.now, ..Places::new(world.setup) }
+            }
             What::Claim(Claim::TaskLaunched { who, set, slot, .. }) => self.launch(who, set, slot, world)?,
             What::Claim(Claim::TaskStarted { who, slot, grant, .. }) => self.occupy(who, slot, grant, world)?,
             What::Claim(Claim::TaskEnded { who, .. }) => {
@@ -162,4 +166,9 @@ impl Check for Places {
         }
         Ok(())
     }
+}
+
+/// A stream needs all its tasks at once, whatever the setting.
+fn is_lazy(Setup { graph, settings, .. }: &Setup, task: TaskId) -> bool {
+    settings.scheduling == Scheduling::Lazy && graph.stream_of(graph.vertex(task)).is_none()
 }

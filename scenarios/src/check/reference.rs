@@ -4,7 +4,7 @@
 //! same in every correct run.
 
 use wavetank_engine::graph::{Edge, Partitioner, Pattern, Vertex};
-use wavetank_engine::ids::{IdVec, TaskId, VertexId};
+use wavetank_engine::ids::{IdVec, JobId, TaskId, VertexId};
 use wavetank_engine::operator::{Behaviour, Chain, Dealer, OperatorFactory, TaskContext, TaskError};
 use wavetank_engine::{Record, Setup};
 
@@ -36,7 +36,7 @@ impl<'a> Certainty<'a> {
     fn after(self, operator: &'a OperatorFactory) -> Option<Certainty<'a>> {
         match operator.behaviour() {
             Behaviour::PerRecord if self.pending.is_none() => Some(self),
-            Behaviour::Aggregate if self.is_exact() => Some(self),
+            Behaviour::Aggregate | Behaviour::KeyOrder if self.is_exact() => Some(self),
             Behaviour::OrderSensitive if self.is_exact() && self.is_ordered => Some(self),
             combine @ Behaviour::Combine(_) if self.pending.is_none_or(|pending| pending.behaviour() == combine) => {
                 Some(Certainty { pending: (!self.is_placed).then_some(operator), ..self })
@@ -44,6 +44,18 @@ impl<'a> Certainty<'a> {
             _ => None,
         }
     }
+}
+
+/// Where a job's computation began.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Origin {
+    Own,
+    /// In an earlier job, whose savepoint it resumes.
+    Resumed,
+    /// Likewise, but at another parallelism. Only keys keep their records together across such a change.
+    Rescaled,
+    /// In a job that computes something else.
+    Foreign,
 }
 
 pub(super) struct Answer<'a> {
@@ -57,12 +69,14 @@ pub(super) fn evaluate<'a>(
     setup: &'a Setup,
     seed: u64,
     is_wanted: &IdVec<VertexId, bool>,
+    origins: &IdVec<JobId, Origin>,
 ) -> IdVec<VertexId, Option<Answer<'a>>> {
     let graph = &setup.graph;
     let mut answers: IdVec<VertexId, Option<Answer>> = graph.vertices.map(|_| None);
     let mut readers = graph.vertices.map(|vertex| vertex.outputs.len());
     for &id in graph.order.iter().filter(|&&id| is_wanted[id]) {
-        answers[id] = evaluate_vertex(setup, seed, &graph.vertices[id], &answers);
+        let vertex = &graph.vertices[id];
+        answers[id] = evaluate_vertex(setup, seed, vertex, origins[vertex.job], &answers);
         for from in graph.vertices[id].inputs.iter().map(|&edge| graph.edges[edge].from) {
             readers[from] -= 1;
             answers[from].take_if(|_| readers[from] == 0);
@@ -75,17 +89,29 @@ fn evaluate_vertex<'a>(
     setup: &'a Setup,
     seed: u64,
     vertex: &'a Vertex,
+    origin: Origin,
     answers: &IdVec<VertexId, Option<Answer<'a>>>,
 ) -> Option<Answer<'a>> {
     let graph = &setup.graph;
     let is_fixed = vertex.splits.is_none();
-    let mut certainty =
-        Certainty { is_placed: is_fixed || vertex.parallelism == 1, is_ordered: is_fixed, pending: None };
+    let is_rescaled = origin == Origin::Rescaled;
+    let is_placed = (is_fixed || vertex.parallelism == 1) && !is_rescaled;
+    let certainty = Certainty { is_placed, is_ordered: is_fixed && origin == Origin::Own, pending: None };
+    let mut certainty = Some(certainty).filter(|_| origin != Origin::Foreign)?;
     for (position, edge) in vertex.inputs.iter().map(|&edge| &graph.edges[edge]).enumerate() {
-        let arriving = across(setup, edge, answers[edge.from].as_ref()?.certainty);
+        let mut arriving = across(setup, edge, answers[edge.from].as_ref()?.certainty);
+        match (edge.pattern, edge.partitioner) {
+            (_, Partitioner::Broadcast) if is_rescaled => return None,
+            (Pattern::AllToAll, Partitioner::Key) => {}
+            _ => arriving.is_placed &= !is_rescaled,
+        }
         certainty = if position == 0 { arriving } else { certainty.with(arriving)? };
     }
-    let certainty = vertex.operators.iter().try_fold(certainty, Certainty::after)?;
+    for operator in &vertex.operators {
+        certainty = certainty.after(operator)?;
+        // It may have changed the keys.
+        certainty.is_placed &= !is_rescaled;
+    }
 
     let mut inputs: Vec<Vec<Vec<Record>>> =
         vec![vec![Vec::new(); vertex.inputs.len().max(1)]; vertex.parallelism as usize];
@@ -98,6 +124,18 @@ fn evaluate_vertex<'a>(
         for (producer, records) in graph.vertices[edge.from].tasks().zip(&answers[edge.from].as_ref()?.records) {
             for (consumer, bucket) in Dealer::new(graph, id, producer).deal(records) {
                 inputs[graph.index(consumer) as usize][input].extend(bucket);
+            }
+        }
+    }
+    let keyed = |(_, operator): &(usize, &OperatorFactory)| {
+        operator.behaviour() == Behaviour::KeyOrder && !certainty.is_ordered
+    };
+    for (place, _) in vertex.operators.iter().enumerate().filter(keyed) {
+        for (task, inputs) in vertex.tasks().zip(&inputs) {
+            // The order of a key's values cannot matter if they are all the same.
+            let records = sorted(apply(setup, seed, task, &vertex.operators[..place], inputs.clone()).ok()?);
+            if records.windows(2).any(|pair| pair[0].key == pair[1].key && pair[0].value != pair[1].value) {
+                return None;
             }
         }
     }

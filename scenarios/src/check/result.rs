@@ -1,17 +1,20 @@
 //! `result`: a job that succeeds yields the reference multiset, and all of it descends from one attempt of each
-//! indeterminate task.
+//! indeterminate task. A stream that ends early yields a part of that multiset, and a sink that promises no more than
+//! at least once may repeat records.
 
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use wavetank_engine::Record;
+use wavetank_engine::graph::{Vertex, Workload};
 use wavetank_engine::history::Claim;
 use wavetank_engine::ids::{AttemptId, IdVec, JobId, TaskId, VertexId};
-use wavetank_engine::operator::{is_published, output_folder};
-use wavetank_engine::{Record, Setup};
+use wavetank_engine::operator::{Publication, is_published, output_folder};
 
-use super::reference::{self, Answer, sorted};
+use super::reference::{self, Answer, Origin, sorted};
 use super::{Check, Verdict, World, some_of};
+use crate::compile::Model;
 use crate::event::Event;
 use crate::run::Output;
 
@@ -20,11 +23,28 @@ type Returned = (AttemptId, Arc<[Record]>);
 pub(crate) struct Results {
     /// What each task has returned to the driver.
     returned: IdVec<TaskId, Option<Returned>>,
+    continues: IdVec<JobId, Option<JobId>>,
 }
 
 impl Results {
-    pub fn new(setup: &Setup) -> Results {
-        Results { returned: setup.graph.per_task(|| None) }
+    pub fn new(model: &Model) -> Results {
+        Results { returned: model.setup.graph.per_task(|| None), continues: model.continues.clone() }
+    }
+
+    /// The job, and back from it those whose computation it continues.
+    fn lineage(&self, job: JobId) -> impl Iterator<Item = JobId> {
+        std::iter::successors(Some(job), |&job| self.continues[job])
+    }
+
+    fn origin(&self, job: JobId, graph: &Workload) -> Origin {
+        let first = self.lineage(job).last().unwrap_or(job);
+        let widths = |job: JobId| graph.jobs[job].vertices.iter().map(|&vertex| graph.vertices[vertex].parallelism);
+        match graph.jobs[first].stream.as_ref().and_then(|stream| stream.resumes) {
+            Some(_) => Origin::Foreign,
+            None if first == job => Origin::Own,
+            None if self.lineage(job).all(|earlier| widths(earlier).eq(widths(job))) => Origin::Resumed,
+            None => Origin::Rescaled,
+        }
     }
 
     /// What readers can see of the job, each part with the attempt that made it. Records that were returned to the
@@ -57,10 +77,19 @@ impl Results {
 }
 
 impl Check for Results {
-    fn observe(&mut self, event: &Event, _: &World) -> Result<(), String> {
+    fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
         match event.claim() {
             Some(Claim::TaskFinished { who, records: Some(records) }) => {
                 self.returned[who.task] = Some((who.attempt, records.clone()))
+            }
+            // A new driver has nothing of what the old one was given.
+            Some(&Claim::JobSubmitted { job }) => {
+                let graph = &world.setup.graph;
+                graph.jobs[job]
+                    .vertices
+                    .iter()
+                    .flat_map(|&vertex| graph.vertices[vertex].tasks())
+                    .for_each(|task| self.returned[task] = None);
             }
             Some(&Claim::ResultRevoked { task }) => self.returned[task] = None,
             _ => {}
@@ -70,30 +99,43 @@ impl Check for Results {
 
     fn finish(&mut self, world: &World) -> Verdict {
         let graph = &world.setup.graph;
-        let succeeded: Vec<JobId> = graph.jobs.ids().filter(|&job| world.past.has_succeeded(job)).collect();
-        if succeeded.is_empty() {
+        let is_judged = |&job: &JobId| {
+            world.past.has_succeeded(job)
+                || (graph.jobs[job].stream.is_some() && world.past.jobs[job].submitted.is_some())
+        };
+        let judged: Vec<JobId> = graph.jobs.ids().filter(is_judged).collect();
+        if judged.is_empty() {
             return Verdict::Skipped("no job succeeded".into());
         }
         let mut is_wanted = graph.vertices.map(|_| false);
-        succeeded.iter().flat_map(|&job| &graph.jobs[job].needs).for_each(|&vertex| is_wanted[vertex] = true);
-        let mut answers = reference::evaluate(world.setup, world.seed, &is_wanted);
+        judged.iter().flat_map(|&job| &graph.jobs[job].needs).for_each(|&vertex| is_wanted[vertex] = true);
+        let origins = graph.jobs.ids().map(|job| self.origin(job, graph)).collect();
+        let mut answers = reference::evaluate(world.setup, world.seed, &is_wanted, &origins);
+
         let judge = |job: JobId| {
-            let outputs = self.outputs(job, world);
+            let outputs: Vec<Output> = self.lineage(job).flat_map(|job| self.outputs(job, world)).collect();
+            let place = |vertex: VertexId| vertex.0 - graph.jobs[graph.vertices[vertex].job].vertices[0].0;
             for &vertex in graph.jobs[job].vertices.iter().filter(|&&vertex| graph.vertices[vertex].is_result()) {
                 let found = outputs
                     .iter()
-                    .filter(|output| output.vertex == vertex)
+                    .filter(|output| place(output.vertex) == place(vertex))
                     .flat_map(|output| output.records.iter().cloned());
                 answers[vertex].take().map_or(Ok(()), |answer| compare(world, vertex, answer, found.collect()))?;
             }
             let has_choice = graph.jobs[job].needs.iter().any(|&vertex| graph.vertices[vertex].is_indeterminate);
             if has_choice { trace_descent(world, job, &outputs) } else { Ok(()) }
         };
-        succeeded.into_iter().try_for_each(judge).into()
+        judged.into_iter().try_for_each(judge).into()
     }
 }
 
 fn compare(world: &World, vertex: VertexId, answer: Answer, found: Vec<Record>) -> Result<(), String> {
+    let Vertex { job, sink, .. } = &world.setup.graph.vertices[vertex];
+    let may_lack = !world.past.has_succeeded(*job);
+    let may_repeat = sink.as_ref().is_some_and(|sink| sink.publication() == Publication::AtLeastOnce);
+    if (may_lack || may_repeat) && answer.certainty.pending.is_some() {
+        return Ok(());
+    }
     let (setup, task) = (world.setup, world.setup.graph.vertices[vertex].task(0));
     let complete = |records| match answer.certainty.pending {
         Some(combine) => reference::apply(setup, world.seed, task, std::slice::from_ref(combine), vec![records])
@@ -111,9 +153,13 @@ fn compare(world: &World, vertex: VertexId, answer: Answer, found: Vec<Record>) 
         extra.into_iter().partition(|record| wanted.binary_search(record).is_ok());
     let kinds = [("missing", missing), ("doubled", doubled), ("unexpected", unexpected)]
         .into_iter()
-        .filter(|(_, records)| !records.is_empty());
+        .zip([may_lack, may_repeat, false])
+        .filter(|((_, records), is_allowed)| !records.is_empty() && !is_allowed);
     let differences: Vec<String> =
-        kinds.map(|(kind, records)| format!("{} {kind}: {}", records.len(), some_of(&records))).collect();
+        kinds.map(|((kind, records), _)| format!("{} {kind}: {}", records.len(), some_of(&records))).collect();
+    if differences.is_empty() {
+        return Ok(());
+    }
     let name = setup.graph.vertex_name(vertex);
     Err(format!(
         "the records of {name} differ from the reference ({} against {}); {}",

@@ -101,6 +101,14 @@ impl Work {
 impl Check for Work {
     fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
         let graph = &world.setup.graph;
+        if event.ends_term() {
+            if let Verdict::Broken(message) = self.finish(world) {
+                return Err(message);
+            }
+            // A new driver knows of no output.
+            *self = Work::new(world.setup);
+            self.tasks.iter_mut().for_each(|task| task.was_absent = true);
+        }
         match event.claim() {
             Some(&Claim::TaskFinished { who, .. }) => {
                 (self.tasks[who.task].is_good, self.tasks[who.task].has_finished) = (true, true)
@@ -118,7 +126,7 @@ impl Check for Work {
                 record.was_absent = true;
             }
             Some(Claim::WorkerLost { .. }) => self.has_lost_worker = true,
-            Some(&Claim::JobEnded { job, .. }) => {
+            Some(&Claim::JobEnding { job, .. }) => {
                 for task in graph.jobs[job].vertices.iter().flat_map(|&vertex| graph.vertices[vertex].tasks()) {
                     self.tasks[task].was_absent |= !self.tasks[task].has_finished;
                 }

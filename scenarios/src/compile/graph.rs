@@ -13,8 +13,8 @@ use wavetank_engine::operator::{OperatorFactory, Tracers, merge_tracers};
 use wavetank_engine::{Datum, Part};
 use wavetank_sim::{HostId, stable_hash};
 
-use super::Names;
 use super::cluster::resources;
+use super::{Names, streams};
 use crate::error::{Problem, within};
 use crate::format::{DurationSpec, EdgeSpec, JobSpec, Scenario, VertexSpec};
 
@@ -34,6 +34,9 @@ pub(super) fn build(scenario: &Scenario, names: &Names, cluster: &Cluster) -> Re
         for (index, vertex) in spec.vertices.iter().enumerate() {
             vertices.push(builder.vertex(id, vertex, &format!("job.{}.vertex.{index}", id.0))?);
         }
+        let stream = streams::settings(id, spec, vertices.split_at(vertices.len() - spec.vertices.len()).1, names)?;
+        jobs[id].after.extend(stream.as_ref().and_then(|stream| stream.resumes));
+        jobs[id].stream = stream;
     }
     for (id, spec) in jobs.ids().zip(&scenario.jobs) {
         for (index, edge) in spec.edges.iter().enumerate() {
@@ -45,6 +48,7 @@ pub(super) fn build(scenario: &Scenario, names: &Names, cluster: &Cluster) -> Re
     let mut graph = graph.map_err(|error| locate(scenario, error))?;
     check_releases(&graph)?;
     add_tracers(&mut graph);
+    streams::complete(&mut graph, scenario)?;
     Ok(graph)
 }
 
@@ -107,20 +111,35 @@ impl<'a> Builder<'a> {
         let mut vertex = Vertex::new(job, spec.name.clone(), spec.parallelism);
         vertex.max_parallelism = spec.max_parallelism;
 
-        let source = |part| registry.build("source", |all| &all.sources, part);
-        vertex.source = spec.source.as_ref().map(source).transpose().map_err(at("source"))?;
+        if let Some(mut source) = spec.source.clone() {
+            let rate = |rate: Value| {
+                within(
+                    format_args!("{path}.source.rate"),
+                    rate.as_f64().ok_or_else(|| at("source")("`rate` is a number of records a second".into()))?,
+                    1e-6,
+                    1e12,
+                )
+            };
+            vertex.rate = source.remove("rate").map(rate).transpose()?;
+            vertex.source = Some(registry.build("source", |all| &all.sources, &source).map_err(at("source"))?);
+        }
+        vertex.is_stoppable = spec.stoppable;
         vertex.splits =
             spec.splits.map(|splits| within(format_args!("{path}.splits"), splits, 1, MOST_SPLITS)).transpose()?;
         for (index, part) in spec.operators.iter().enumerate() {
             let built = registry.build("operator", |all| &all.operators, part);
             vertex.operators.push(built.map_err(|message| Problem::new(format!("{path}.operators.{index}"), message))?);
         }
-        if !spec.operator_ids.is_empty() && spec.operator_ids.len() != spec.operators.len() {
-            return Err(at("operator_ids")(format!(
-                "there are {} operator ids for {} operators",
-                spec.operator_ids.len(),
-                spec.operators.len()
-            )));
+        for (key, ids) in
+            [("operator_ids", &spec.operator_ids), ("alternative_operator_ids", &spec.alternative_operator_ids)]
+        {
+            if !ids.is_empty() && ids.len() != spec.operators.len() {
+                return Err(at(key)(format!(
+                    "there are {} operator ids for {} operators",
+                    ids.len(),
+                    spec.operators.len()
+                )));
+            }
         }
         let sink = |part: &Part| match part.is("files") && part.get("commit").is_none() {
             true => registry.build("sink", |all| &all.sinks, &part.clone().with("commit", settings.commit.to_string())),

@@ -4,10 +4,12 @@ mod cluster;
 mod graph;
 mod names;
 mod settings;
+mod streams;
 
 use std::collections::BTreeMap;
 
 pub(crate) use names::Names;
+use wavetank_engine::ids::{IdVec, JobId};
 use wavetank_engine::policy::{Failover, JobOrder, Placement, Policies, Speculation};
 use wavetank_engine::{Safeguards, Setup};
 use wavetank_sim::Config;
@@ -31,6 +33,8 @@ pub struct Model {
     speculation: Maker<dyn Speculation>,
     pub(crate) failover: Maker<dyn Failover>,
     pub(crate) states_failover: bool,
+    /// For each job, the one whose computation it takes up from a savepoint.
+    pub(crate) continues: IdVec<JobId, Option<JobId>>,
 }
 
 impl Scenario {
@@ -72,6 +76,7 @@ impl Model {
                 .build("failover strategy", |all| &all.failovers, &settings.failover)
                 .map_err(at("failover"))?,
             states_failover: !settings.failover.is("lineage") || scenario.origin.states("engine", "failover"),
+            continues: streams::continuations(&graph, scenario),
             setup: Setup { graph, cluster, settings },
         })
     }

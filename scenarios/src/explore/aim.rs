@@ -14,7 +14,7 @@ use super::dice::Dice;
 use crate::compile::Model;
 use crate::error::Error;
 use crate::event::{Event, EventKind, Subject};
-use crate::format::{Direction, ExploreLimits, Fault, FaultKind, Peers, Scenario, Scope, Trigger};
+use crate::format::{Direction, ExploreLimits, Fault, FaultKind, OldDriver, Peers, Scenario, Scope, Trigger};
 
 /// How many events before or after the start of a recovery count as part of it.
 const NEAR: usize = 16;
@@ -64,7 +64,8 @@ struct Archer<'a> {
 
 pub(super) fn add_faults(scenario: &mut Scenario, limits: &ExploreLimits, model: &Model) -> Result<(), Error> {
     let mut dice = Stream::new(scenario.seed, "faults", ());
-    let quiver = draw_mix(limits, &mut dice);
+    let has_stream = model.setup.graph.jobs.iter().any(|job| job.stream.is_some());
+    let quiver = draw_mix(limits, has_stream, &mut dice);
     let mut left = if quiver.is_empty() || dice.chance(0.04) { 0 } else { limits.max_faults };
     let (rounds, mut archer) = (dice.one_of(&[1, 1, 2, 2, 2, 3]), Archer { dice, model, quiver });
     let mut earlier = BTreeMap::new();
@@ -83,9 +84,27 @@ pub(super) fn add_faults(scenario: &mut Scenario, limits: &ExploreLimits, model:
 }
 
 /// A few kinds with weights of their own. The rest are absent from this seed.
-fn draw_mix(limits: &ExploreLimits, dice: &mut Stream) -> Vec<FaultKind> {
+fn draw_mix(limits: &ExploreLimits, has_stream: bool, dice: &mut Stream) -> Vec<FaultKind> {
     let allowed = limits.kinds.as_deref().unwrap_or(FaultKind::VARIANTS);
     let likelihood = |kind| match kind {
+        // A stream writes no files, and only a stream can stop.
+        FaultKind::PartialWrite | FaultKind::DiskFull | FaultKind::Corrupt | FaultKind::LoseOutput if has_stream => {
+            0.02
+        }
+        FaultKind::Stop => {
+            if has_stream {
+                0.1
+            } else {
+                0.01
+            }
+        }
+        FaultKind::DriverFailover => {
+            if has_stream {
+                0.3
+            } else {
+                0.15
+            }
+        }
         FaultKind::Crash => 0.6,
         FaultKind::TaskError | FaultKind::LoseOutput => 0.4,
         FaultKind::Cancel | FaultKind::DiskFull => 0.08,
@@ -151,9 +170,15 @@ impl Archer<'_> {
                 ShuffleWrite,
                 CommitRequested,
                 CommitGranted,
+                StateRestored,
+                RecordsRead,
+                SnapshotTaken,
+                StateSaved,
+                NoticeReceived,
+                TaskDrained,
             ],
             FaultKind::PartialWrite => &[ShuffleWrite],
-            FaultKind::Crash if self.dice.chance(0.25) => &[ShuffleWrite, CommitStarted],
+            FaultKind::Crash if self.dice.chance(0.25) => &[ShuffleWrite, CommitStarted, StateSaved, NoticeReceived],
             FaultKind::Corrupt | FaultKind::LoseOutput if self.dice.chance(0.4) => &[OutputRegistered],
             _ => &[],
         };
@@ -217,7 +242,11 @@ impl Archer<'_> {
             _ => dice.span(pilot.longest_task * 4),
         };
         let keys = fault.kind.keys();
-        if keys.contains(&"restart_after") {
+        if fault.kind == FaultKind::DriverFailover {
+            fault.old = dice.one_of(&[None, Some(OldDriver::Pause), Some(OldDriver::Partition)]);
+            fault.restart_after = Some(span(dice));
+            fault.lasts = fault.old.and_then(|_| dice.maybe(0.93, |dice| (span(dice) + span(dice)).min(Time::LONGEST)));
+        } else if keys.contains(&"restart_after") {
             fault.restart_after = dice.maybe(0.9, span);
         } else if keys.contains(&"for") {
             fault.lasts = dice.maybe(0.93, span);
@@ -225,8 +254,9 @@ impl Archer<'_> {
         if keys.contains(&"scope") {
             fault.scope = dice.maybe(0.2, |_| Scope::Host);
         }
-        if keys.contains(&"traffic") && graph.vertices.iter().any(|vertex| vertex.sink.is_some()) {
-            fault.traffic = dice.maybe(0.5, |_| Traffic::Store);
+        if keys.contains(&"traffic") {
+            let has_sink = graph.vertices.iter().any(|vertex| vertex.sink.is_some());
+            fault.traffic = dice.maybe(if has_sink { 0.5 } else { 0.1 }, |_| Traffic::Store);
         }
         match fault.kind {
             FaultKind::Slow => fault.factor = Some(dice.one_of(&[3.0, 10.0, 30.0])),

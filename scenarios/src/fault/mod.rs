@@ -11,7 +11,7 @@ pub(crate) use plan::{Planned, plan};
 use wavetank_engine::history::ClaimKind;
 use wavetank_engine::ids::WorkerId;
 use wavetank_engine::{Engine, Setup};
-use wavetank_sim::Time;
+use wavetank_sim::{Term, Time};
 
 use crate::event::{Event, EventKind, Strike, Subject, Turn};
 use crate::format::FaultKind;
@@ -24,6 +24,8 @@ enum Action {
     /// A decommissioned worker's notice is over.
     ShutDown(Strike),
     Join(WorkerId),
+    /// A standby driver starts.
+    TakeOver,
 }
 
 pub(crate) struct Injector<'a> {
@@ -37,12 +39,14 @@ pub(crate) struct Injector<'a> {
     agenda: BTreeMap<(Time, u64), Action>,
     scheduled: u64,
     effects: Effects,
+    /// The last driver that a failover has struck.
+    deposed: Option<Term>,
 }
 
 impl<'a> Injector<'a> {
     pub fn new(plan: &'a [Planned<'a>], setup: &'a Setup, seed: u64) -> Injector<'a> {
         let (armed, lurking, agenda, scheduled, effects) = Default::default();
-        let mut injector = Injector { plan, setup, seed, armed, lurking, agenda, scheduled, effects };
+        let mut injector = Injector { plan, setup, seed, armed, lurking, agenda, scheduled, effects, deposed: None };
         for (worker, machine) in setup.cluster.workers.entries().filter(|(_, machine)| machine.join_at > Time::ZERO) {
             injector.schedule(machine.join_at, Action::Join(worker));
         }
@@ -97,8 +101,16 @@ impl<'a> Injector<'a> {
         match self.agenda.pop_first()?.1 {
             Action::Fire(index, trigger) => {
                 let kind = self.plan[index].fault.kind;
-                let strike = self.strike(index, trigger, engine, past);
-                if let (None, Some(opening)) = (strike, next_opening(kind)) {
+                let has_driver = self.deposed < Some(past.leader);
+                let (strike, opening) = match kind {
+                    FaultKind::Cancel | FaultKind::Stop | FaultKind::EpochBump | FaultKind::DriverFailover
+                        if !has_driver =>
+                    {
+                        (None, Some(ClaimKind::TermBegan))
+                    }
+                    _ => (self.strike(index, trigger, engine, past), next_opening(kind)),
+                };
+                if let (None, Some(opening)) = (strike, opening) {
                     self.lurking.entry(EventKind::Claim(opening)).or_default().push((index, trigger));
                 }
                 strike.map(Turn::FaultFired)
@@ -109,6 +121,10 @@ impl<'a> Injector<'a> {
             }
             Action::ShutDown(strike) => {
                 self.take_down(strike, engine);
+                None
+            }
+            Action::TakeOver => {
+                engine.start_standby();
                 None
             }
             Action::Join(worker) => {
@@ -123,8 +139,10 @@ impl<'a> Injector<'a> {
         self.lurking.clear();
         // A worker that is draining gets no work until it has been replaced.
         for action in std::mem::take(&mut self.agenda).into_values() {
-            if let Action::ShutDown(strike) = action {
-                self.take_down(strike, engine);
+            match action {
+                Action::ShutDown(strike) => self.take_down(strike, engine),
+                Action::TakeOver => engine.start_standby(),
+                _ => {}
             }
         }
         self.agenda.clear();
@@ -137,10 +155,11 @@ impl<'a> Injector<'a> {
     }
 }
 
-/// The event after which a fault that needs a running attempt, a write or an output may find one.
+/// The event after which a fault that needs a running job or attempt, a write or an output may find one.
 fn next_opening(kind: FaultKind) -> Option<ClaimKind> {
     match kind {
         FaultKind::TaskError => Some(ClaimKind::TaskStarted),
+        FaultKind::Stop => Some(ClaimKind::JobSubmitted),
         FaultKind::PartialWrite => Some(ClaimKind::ShuffleWrite),
         FaultKind::Corrupt | FaultKind::LoseOutput => Some(ClaimKind::OutputRegistered),
         _ => None,

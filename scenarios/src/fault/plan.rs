@@ -8,7 +8,7 @@ use wavetank_engine::ids::WorkerId;
 use crate::compile::Model;
 use crate::error::{Problem, unknown, within};
 use crate::event::{Event, EventKind, Subject};
-use crate::format::{Fault, Trigger};
+use crate::format::{Fault, FaultKind, OldDriver, Trigger};
 
 const MOST_MATCHES: u32 = 1_000_000_000;
 
@@ -59,7 +59,14 @@ fn plan_one<'a>(fault: &'a Fault, model: &Model) -> Result<Planned<'a>, Problem>
             format!("a `{kind}` fault has no `{key}`; it takes `{}`", kind.keys().join("`, `")),
         ));
     }
-    if fault.lasts.is_some() && fault.restart_after.is_some() {
+    if kind == FaultKind::DriverFailover {
+        if fault.lasts.is_some() && fault.old.is_none_or(|old| old == OldDriver::Crash) {
+            return Err(Problem::new(
+                "for",
+                "a driver that crashes stays down; `for` goes with `old = \"pause\"` or `\"partition\"`",
+            ));
+        }
+    } else if fault.lasts.is_some() && fault.restart_after.is_some() {
         return Err(Problem::new("for", "`for` and `restart_after` say the same; give one of them"));
     }
     within("factor", fault.factor.unwrap_or(1.0), 1.0, 1e6)?;

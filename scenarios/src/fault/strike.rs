@@ -4,18 +4,19 @@ use std::collections::BTreeSet;
 
 use wavetank_engine::history::Who;
 use wavetank_engine::ids::WorkerId;
-use wavetank_engine::{Engine, ShuffleFile, Signal};
-use wavetank_sim::{Condition, Hosts, Mishap, NodeId, Stream, Time};
+use wavetank_engine::{Engine, LAST_TERM, ShuffleFile, Signal};
+use wavetank_sim::{Condition, HostId, Hosts, Mishap, NodeId, Stream, Term, Time};
 
 use super::effect::Effect;
 use super::{Action, Injector, Planned};
 use crate::event::{Strike, Subject};
-use crate::format::{Direction, Fault, FaultKind, Peers, Scope};
+use crate::format::{Direction, Fault, FaultKind, OldDriver, Peers, Scope};
 use crate::past::{Past, Stage};
 
 const USUAL_NOTICE: Time = Time::from_secs(30);
 const USUAL_SLOWDOWN: f64 = 10.0;
 const USUAL_DELAY: Time = Time::from_secs(1);
+const USUAL_TAKEOVER: Time = Time::from_secs(1);
 /// Dropping every message would be a partition.
 const USUAL_DROP_PROBABILITY: f64 = 0.5;
 
@@ -38,6 +39,15 @@ impl Injector<'_> {
                 engine.signal(Signal::Cancel(job));
                 strike.victim.job = Some(job);
             }
+            FaultKind::Stop => {
+                let running = past.jobs.entries().filter(|(_, job)| job.is_running).map(|(id, _)| id);
+                let aimed_at = running.filter(|&job| aim.job.is_none_or(|wanted| wanted == job));
+                let job = aimed_at.min_by_key(|&job| self.setup.graph.jobs[job].stream.is_none())?;
+                engine.signal(Signal::Stop(job));
+                strike.victim.job = Some(job);
+            }
+            FaultKind::DriverFailover if engine.term() == LAST_TERM => return None,
+            FaultKind::DriverFailover => self.depose_driver(strike, engine),
             FaultKind::TaskError | FaultKind::PartialWrite => {
                 // A trigger's attempt that has ended stands for its worker.
                 let aim = if named == Subject::default() { Subject { task: None, ..aim } } else { aim };
@@ -62,6 +72,20 @@ impl Injector<'_> {
         Some(strike)
     }
 
+    fn depose_driver(&mut self, strike: Strike, engine: &mut Engine) {
+        let (fault, cluster, term) = (self.plan[strike.fault].fault, &self.setup.cluster, engine.term());
+        self.deposed = Some(term);
+        match fault.old.unwrap_or(OldDriver::Crash) {
+            OldDriver::Crash => _ = engine.sim.crash(cluster.driver(term)),
+            OldDriver::Pause => self.begin(strike, vec![Effect::Paused(cluster.driver(term))], engine),
+            OldDriver::Partition => {
+                let host = vec![cluster.driver_host(term)];
+                self.impose(strike, cut(Hosts::Only(host.clone()), Hosts::AllBut(host), Direction::Both), engine);
+            }
+        }
+        self.schedule(engine.sim.now() + fault.restart_after.unwrap_or(USUAL_TAKEOVER), Action::TakeOver);
+    }
+
     fn strike_worker(&mut self, strike: Strike, engine: &mut Engine, past: &Past) -> bool {
         let (fault, worker) = (self.plan[strike.fault].fault, strike.victim.worker.expect("it has been chosen"));
         let (host, nodes) = (self.setup.cluster.workers[worker].host, self.processes(strike, engine));
@@ -80,7 +104,7 @@ impl Injector<'_> {
                 self.begin(strike, nodes.into_iter().map(slow).collect(), engine);
             }
             FaultKind::Decommission if !nodes.is_empty() => {
-                let workers = nodes.into_iter().filter(|&node| node < self.setup.cluster.driver());
+                let workers = nodes.into_iter().filter(|&node| node < self.setup.cluster.driver(Term::FIRST));
                 workers.for_each(|node| engine.signal(Signal::Decommission(WorkerId(node.0))));
                 self.schedule(engine.sim.now() + fault.notice.unwrap_or(USUAL_NOTICE), Action::ShutDown(strike));
             }
@@ -123,22 +147,15 @@ impl Injector<'_> {
     }
 
     fn partition(&self, fault: &Fault, worker: WorkerId) -> Vec<Condition> {
-        let (host, driver) = (self.setup.cluster.workers[worker].host, self.setup.cluster.driver_host());
-        let (victim, peers) = (
-            Hosts::Only(vec![host]),
-            match fault.peers.unwrap_or(Peers::All) {
-                Peers::All => Hosts::AllBut(vec![host]),
-                Peers::Driver => Hosts::Only(vec![driver]),
-                Peers::Workers => Hosts::AllBut(vec![host, driver]),
-            },
-        );
-        let outgoing = Condition::Partition { from: victim.clone(), to: peers.clone() };
-        let incoming = Condition::Partition { from: peers, to: victim };
-        match fault.direction.unwrap_or(Direction::Both) {
-            Direction::Both => vec![outgoing, incoming],
-            Direction::In => vec![incoming],
-            Direction::Out => vec![outgoing],
-        }
+        let host = self.setup.cluster.workers[worker].host;
+        // All other hosts are those of drivers, present and future.
+        let of_workers = (0..self.setup.cluster.hosts.len() as u32).map(HostId);
+        let peers = match fault.peers.unwrap_or(Peers::All) {
+            Peers::All => Hosts::AllBut(vec![host]),
+            Peers::Driver => Hosts::AllBut(of_workers.collect()),
+            Peers::Workers => Hosts::Only(of_workers.filter(|&other| other != host).collect()),
+        };
+        cut(Hosts::Only(vec![host]), peers, fault.direction.unwrap_or(Direction::Both))
     }
 
     fn unreliable(&self, fault: &Fault, worker: Option<WorkerId>) -> Condition {
@@ -167,9 +184,20 @@ impl Injector<'_> {
     fn begin(&mut self, strike: Strike, effects: Vec<Effect>, engine: &mut Engine) {
         effects.iter().for_each(|&effect| self.effects.add(effect, &mut engine.sim));
         let fault = self.plan[strike.fault].fault;
-        if let Some(span) = fault.lasts.or(fault.restart_after) {
+        let restart = fault.restart_after.filter(|_| fault.kind != FaultKind::DriverFailover);
+        if let Some(span) = fault.lasts.or(restart) {
             self.schedule(engine.sim.now() + span, Action::Lift(strike, effects));
         }
+    }
+}
+
+fn cut(victim: Hosts, peers: Hosts, direction: Direction) -> Vec<Condition> {
+    let outgoing = Condition::Partition { from: victim.clone(), to: peers.clone() };
+    let incoming = Condition::Partition { from: peers, to: victim };
+    match direction {
+        Direction::Both => vec![outgoing, incoming],
+        Direction::In => vec![incoming],
+        Direction::Out => vec![outgoing],
     }
 }
 

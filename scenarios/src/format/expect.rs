@@ -32,6 +32,8 @@ pub enum Outcome {
     Succeeded,
     Failed,
     Cancelled,
+    /// It ended with a savepoint.
+    Stopped,
     /// The run ended first, with a broken check or a spent event budget.
     #[serde(skip_deserializing)]
     Unfinished,

@@ -37,6 +37,10 @@ pub enum FaultKind {
     Duplicate,
     Delay,
     Cancel,
+    /// Ends a stream with a savepoint.
+    Stop,
+    /// The driver fails, and a standby takes over.
+    DriverFailover,
 }
 
 impl FaultKind {
@@ -55,7 +59,8 @@ impl FaultKind {
             Drop => &["worker", "probability", "traffic", "for"],
             Duplicate => &["worker", "probability", "for"],
             Delay => &["worker", "probability", "traffic", "by", "for"],
-            Cancel => &["job"],
+            Cancel | Stop => &["job"],
+            DriverFailover => &["old", "for", "restart_after"],
         }
     }
 }
@@ -91,13 +96,15 @@ pub struct Fault {
     pub probability: Option<f64>,
     pub traffic: Option<Traffic>,
     pub by: Option<Time>,
+    pub old: Option<OldDriver>,
 }
 
 impl Fault {
     /// A fault that still needs `at` or `on`.
     pub fn new(kind: FaultKind) -> Fault {
         let (at, on, nth, times, after, worker, task, job, scope) = Default::default();
-        let (lasts, restart_after, notice, factor, peers, direction, probability, traffic, by) = Default::default();
+        let (lasts, restart_after, notice, factor, peers, direction, probability, traffic, by, old) =
+            Default::default();
         Fault {
             kind,
             at,
@@ -118,6 +125,7 @@ impl Fault {
             probability,
             traffic,
             by,
+            old,
         }
     }
 
@@ -137,6 +145,7 @@ impl Fault {
             ("probability", self.probability.is_some()),
             ("traffic", self.traffic.is_some()),
             ("by", self.by.is_some()),
+            ("old", self.old.is_some()),
         ];
         keys.into_iter().filter_map(|(key, is_set)| is_set.then_some(key))
     }
@@ -190,4 +199,15 @@ pub enum Direction {
     Both,
     In,
     Out,
+}
+
+/// What befalls the driver that a standby replaces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum OldDriver {
+    Crash,
+    Pause,
+    /// It is cut off from the workers, but not from the store.
+    Partition,
 }

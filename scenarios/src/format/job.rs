@@ -24,6 +24,10 @@ pub struct JobSpec {
     pub properties: BTreeMap<String, String>,
     /// Vertices whose persistent outputs are released when this job ends.
     pub release: Vec<String>,
+    pub checkpoint: Option<CheckpointSpec>,
+    /// The job whose savepoint this one starts from.
+    pub resume: Option<String>,
+    pub allow_unmatched_state: bool,
     #[serde(rename = "vertex")]
     pub vertices: Vec<VertexSpec>,
     #[serde(rename = "edge")]
@@ -33,13 +37,57 @@ pub struct JobSpec {
 impl Default for JobSpec {
     fn default() -> JobSpec {
         let (at, after, gap, priority, pool, properties, release, vertices, edges) = Default::default();
-        JobSpec { name: "job".into(), at, after, gap, priority, pool, properties, release, vertices, edges }
+        let (checkpoint, resume, allow_unmatched_state) = Default::default();
+        JobSpec {
+            name: "job".into(),
+            at,
+            after,
+            gap,
+            priority,
+            pool,
+            properties,
+            release,
+            checkpoint,
+            resume,
+            allow_unmatched_state,
+            vertices,
+            edges,
+        }
     }
 }
 
 impl JobSpec {
     pub fn new(name: impl Into<String>) -> JobSpec {
         JobSpec { name: name.into(), ..JobSpec::default() }
+    }
+}
+
+/// The `[job.checkpoint]` table. The defaults are Flink's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct CheckpointSpec {
+    /// Without it the job takes a checkpoint only at its end.
+    pub interval: Option<Time>,
+    pub timeout: Time,
+    pub min_pause: Time,
+    pub max_concurrent: u32,
+    /// How long a task stands still to take its snapshot, and to restore one.
+    pub snapshot_time: Time,
+    pub restore_time: Time,
+}
+
+impl Default for CheckpointSpec {
+    fn default() -> CheckpointSpec {
+        let (interval, min_pause, snapshot_time, restore_time) = Default::default();
+        CheckpointSpec {
+            interval,
+            timeout: Time::from_secs(600),
+            min_pause,
+            max_concurrent: 1,
+            snapshot_time,
+            restore_time,
+        }
     }
 }
 
@@ -53,6 +101,7 @@ pub struct VertexSpec {
 
     pub source: Option<Part>,
     pub splits: Option<u32>,
+    pub stoppable: bool,
     pub operators: Vec<Part>,
     pub sink: Option<Part>,
     pub config: BTreeMap<String, String>,
@@ -78,6 +127,8 @@ pub struct VertexSpec {
     pub alternative_ids: Vec<String>,
     /// One for each operator.
     pub operator_ids: Vec<String>,
+    /// One for each operator: its id in the savepoint that the job resumes, or "" if that is its own.
+    pub alternative_operator_ids: Vec<String>,
     pub operator_name: Option<String>,
     pub operator_description: Option<String>,
     pub description: Option<String>,
@@ -93,6 +144,7 @@ impl Default for VertexSpec {
             max_parallelism: None,
             source: None,
             splits: None,
+            stoppable: true,
             operators: Vec::new(),
             sink: None,
             config: BTreeMap::new(),
@@ -112,6 +164,7 @@ impl Default for VertexSpec {
             id: None,
             alternative_ids: Vec::new(),
             operator_ids: Vec::new(),
+            alternative_operator_ids: Vec::new(),
             operator_name: None,
             operator_description: None,
             description: None,

@@ -7,8 +7,8 @@ mod job;
 
 pub use cluster::{ClusterSpec, ResourceSpec, WorkerGroup};
 pub use expect::{Bounds, Expect, FaultsFired, Outcome};
-pub use fault::{Direction, Fault, FaultKind, Peers, Scope, Trigger};
-pub use job::{DurationSpec, EdgeSpec, JobSpec, OneOrMany, VertexSpec};
+pub use fault::{Direction, Fault, FaultKind, OldDriver, Peers, Scope, Trigger};
+pub use job::{CheckpointSpec, DurationSpec, EdgeSpec, JobSpec, OneOrMany, VertexSpec};
 use serde::{Deserialize, Serialize};
 use wavetank_engine::graph::Pool;
 use wavetank_engine::settings::Settings;

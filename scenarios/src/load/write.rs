@@ -9,7 +9,7 @@ use wavetank_engine::graph::Pool;
 use wavetank_engine::settings::{Exclusion, Preset, Settings};
 
 use super::source_paths;
-use crate::format::{EdgeSpec, JobSpec, Scenario, VertexSpec, WorkerGroup};
+use crate::format::{CheckpointSpec, EdgeSpec, JobSpec, Scenario, VertexSpec, WorkerGroup};
 
 impl Scenario {
     /// Text that [`Scenario::parse`] reads back as the same scenario.
@@ -54,6 +54,9 @@ impl Scenario {
         for job in table.get_mut("job").and_then(Value::as_array_mut).into_iter().flatten() {
             prune_each(job.get_mut("vertex"), &VertexSpec::new("", 1));
             prune_each(job.get_mut("edge"), &EdgeSpec::new("", ""));
+            if let Some(Value::Table(checkpoint)) = job.get_mut("checkpoint") {
+                prune(checkpoint, &as_table(&CheckpointSpec::default()));
+            }
         }
         prune_each(table.get_mut("job"), &JobSpec::new(""));
         table

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use wavetank_engine::operator::{
-    Distinct, FileSink, FlatMap, Group, Join, Listed, Numbers, Operator, Sample, Scatter, Sort, sum, words,
+    AtLeastOnce, Distinct, FileSink, FlatMap, Group, Join, Listed, Numbers, Operator, Running, Sample, Scatter, Sort,
+    Transactional, Window, sum, words,
 };
 use wavetank_engine::policy::{
     Fair, Fifo, Full, Lineage, NoSpeculation, Pack, RandomPlacement, RegionFailover, SparkSpeculation, Spread,
@@ -41,10 +42,15 @@ pub(super) fn add_to(registry: Registry) -> Registry {
             let number = |key: &Datum| key.as_int().unwrap_or_else(|| stable_hash(key) as i64);
             Ok(map(move |record| Record::new(number(&record.key).rem_euclid(keys), record.value)))
         })
+        .operator("running-count", plain(Running::count()))
+        .operator("running-sum", plain(Running::sum()))
+        .operator("window", |part| Ok(Window::new(bounded(part, "window", 1, u32::MAX)?)))
         .operator("filter", filter)
         .operator("sample", |part| Ok(Sample::new(bounded(part, "sample", 0.0, 1.0)?)))
         .operator("scatter", |part| Ok(Scatter::new(bounded(part, "scatter", 1, u32::MAX)?)))
         .sink("files", |part| Ok(FileSink(only::<Commit>(part, "commit")?)))
+        .sink("transactional", plain(Transactional::default()))
+        .sink("at-least-once", plain(AtLeastOnce::default()))
         .placement("spread", plain(Spread))
         .placement("pack", plain(Pack))
         .placement("random", plain(RandomPlacement))

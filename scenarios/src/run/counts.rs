@@ -36,6 +36,11 @@ counts! {
     epoch,
     /// Completed checkpoints. Batch jobs take none.
     checkpoints,
+    aborted_checkpoints,
+    /// Records that the sources of streams emitted again after a restart.
+    reprocessed_records,
+    /// The last term, which is how often a new driver took over.
+    term,
     /// Launches of a task that had finished before.
     recomputed_tasks,
     speculative_attempts,
@@ -81,6 +86,9 @@ impl Counter {
             Some(Claim::WriteReverted { .. }) => counts.reverted_writes += 1,
             Some(Claim::EpochRaised { epoch }) => counts.epoch = epoch.0,
             Some(Claim::CommitDenied { .. }) => counts.denied_commits += 1,
+            Some(Claim::CheckpointCompleted { .. }) => counts.checkpoints += 1,
+            Some(Claim::CheckpointAborted { .. }) => counts.aborted_checkpoints += 1,
+            Some(Claim::TermBegan { term }) => counts.term = term.0.into(),
             Some(Claim::WorkerLost { .. }) => counts.lost_workers += 1,
             _ => {}
         }

@@ -4,10 +4,12 @@ mod counts;
 mod expectation;
 mod record;
 mod runner;
+mod streams;
 
 pub use counts::Counts;
 pub use record::{JobResult, Output, Run, Violation};
 use runner::Runner;
+pub use streams::{Spread, StreamMetrics};
 use wavetank_engine::{Environment, Safeguards};
 
 use crate::compile::Model;
@@ -81,6 +83,6 @@ impl Model {
     ) -> Result<T, Error> {
         let plan = fault::plan(&scenario.faults, self).map_err(|problem| scenario.origin.locate(problem))?;
         let environment = Environment::new(&self.setup, scenario.seed, safeguards);
-        Ok(run(Runner::new(self, &environment, &plan, scenario.seed, observe)))
+        Ok(run(Runner::new(self, &environment, &|| self.policies(), &plan, scenario.seed, observe)))
     }
 }

@@ -8,7 +8,7 @@ use wavetank_engine::ids::{AttemptId, VertexId};
 use wavetank_engine::{Probe, Record};
 use wavetank_sim::Time;
 
-use super::Counts;
+use super::{Counts, StreamMetrics};
 use crate::check::Verdict;
 use crate::event::Strike;
 use crate::format::Outcome;
@@ -66,12 +66,15 @@ pub struct JobResult {
     /// With the reason, if it failed.
     pub ending: Option<JobOutcome>,
     pub outputs: Vec<Output>,
+    /// For a streaming job.
+    pub stream: Option<StreamMetrics>,
 }
 
 impl JobResult {
     pub fn outcome(&self) -> Outcome {
         match self.ending {
             Some(JobOutcome::Succeeded) => Outcome::Succeeded,
+            Some(JobOutcome::Stopped) => Outcome::Stopped,
             Some(JobOutcome::Cancelled) => Outcome::Cancelled,
             Some(_) => Outcome::Failed,
             None => Outcome::Unfinished,

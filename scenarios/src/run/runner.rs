@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 
 use wavetank_engine::history::Claim;
+use wavetank_engine::policy::Policies;
 use wavetank_engine::{Engine, Environment, Probe};
 use wavetank_sim::{StableHasher, Time};
 
 use super::counts::Counter;
+use super::streams::Meter;
 use super::{JobResult, Run, Until, Violation};
 use crate::check::{Checks, Leak, Live, Results, Verdict, World};
 use crate::compile::Model;
@@ -34,6 +36,7 @@ pub(super) struct Runner<'a> {
     past: Past,
     checks: Checks,
     counter: Counter,
+    meter: Meter,
     digest: StableHasher,
     steps: u64,
     events: u64,
@@ -53,6 +56,7 @@ impl<'a> Runner<'a> {
     pub fn new(
         model: &'a Model,
         env: &'a Environment<'a>,
+        policies: &'a dyn Fn() -> Policies,
         plan: &'a [Planned<'a>],
         seed: u64,
         observe: &'a mut dyn FnMut(&Event),
@@ -60,12 +64,13 @@ impl<'a> Runner<'a> {
         Runner {
             model,
             seed,
-            engine: Engine::new(env, model.config.clone(), model.policies()),
+            engine: Engine::new(env, model.config.clone(), policies),
             injector: Injector::new(plan, &model.setup, seed),
             observe,
             past: Past::new(&model.setup),
             checks: Checks::new(model),
             counter: Counter::new(&model.setup),
+            meter: Meter::new(&model.setup),
             digest: StableHasher::default(),
             steps: 0,
             events: 0,
@@ -178,7 +183,7 @@ impl<'a> Runner<'a> {
         self.events += 1;
         event.hash(&mut self.digest);
         self.past.observe(&event, &self.model.setup);
-        self.counter.observe(&event);
+        let is_void = self.past.is_void(&event, &self.model.setup);
         match &event.what {
             What::Claim(Claim::Probe { probe }) => *self.probes.entry(probe.clone()).or_default() += 1,
             What::Turn(Turn::FaultFired(strike)) => self.strikes.push((event.at, *strike)),
@@ -186,7 +191,12 @@ impl<'a> Runner<'a> {
         }
         crate::log::event(&event, &self.model.setup);
         (self.observe)(&event);
-        self.checks.observe(&event, world!(self), |check, message| self.violations.push(Violation { check, message }));
+        if !is_void {
+            self.counter.observe(&event);
+            self.meter.observe(&event, &self.model.setup);
+            self.checks
+                .observe(&event, world!(self), |check, message| self.violations.push(Violation { check, message }));
+        }
         self.injector.observe(&event, &self.past);
     }
 
@@ -203,8 +213,11 @@ impl<'a> Runner<'a> {
             end: past.ended.as_ref().map(|(at, _)| *at),
             ending: past.ended.as_ref().map(|(_, outcome)| outcome.clone()),
             outputs: results.outputs(id, world!(self)),
+            stream: self.meter.metrics(id, past.ended.as_ref().map_or(self.engine.sim.now(), |(at, _)| *at)),
         };
         let jobs: Vec<JobResult> = self.past.jobs.entries().map(job).collect();
+        self.counter.counts.reprocessed_records =
+            jobs.iter().flat_map(|job| &job.stream).map(|stream| stream.reprocessed_records).sum();
         let mut has_fired = vec![false; self.planned];
         self.strikes.iter().for_each(|(_, strike)| has_fired[strike.fault] = true);
         Run {

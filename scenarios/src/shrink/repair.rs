@@ -12,6 +12,7 @@ pub(super) fn repair(mut scenario: Scenario) -> Option<(Scenario, Model)> {
         let exists = |vertex: &String| names.vertex(vertex, Some(id)).is_ok();
         job.after.retain(|earlier| names.job(earlier).is_ok());
         job.release.retain(exists);
+        job.resume.take_if(|earlier| names.job(earlier).is_err());
         job.edges.retain(|edge| exists(&edge.from) && exists(&edge.to));
         for vertex in &mut job.vertices {
             vertex.co_located_with.take_if(|partner| !exists(partner));

@@ -41,30 +41,29 @@ pub struct Attempt {
 }
 
 pub struct Attempts {
-    all: IdVec<AttemptId, Attempt>,
+    /// The gaps are the attempts of other drivers.
+    all: Vec<Option<Attempt>>,
     live: BTreeSet<(TaskId, AttemptId)>,
     live_on: IdVec<WorkerId, Vec<AttemptId>>,
 }
 
 impl Attempts {
     pub fn new(workers: usize) -> Attempts {
-        Attempts { all: IdVec::default(), live: BTreeSet::new(), live_on: (0..workers).map(|_| Vec::new()).collect() }
-    }
-
-    pub fn next_id(&self) -> AttemptId {
-        AttemptId(self.all.len() as u32)
+        Attempts { all: Vec::new(), live: BTreeSet::new(), live_on: (0..workers).map(|_| Vec::new()).collect() }
     }
 
     pub fn add(&mut self, attempt: Attempt) {
-        let id = self.all.push(attempt);
+        let id = attempt.who.attempt;
+        self.all.resize(id.0 as usize, None);
+        self.all.push(Some(attempt));
         self.live.insert((attempt.who.task, id));
         self.live_on[attempt.who.worker].push(id);
     }
 
     /// Returns the attempt as it was while it lived.
     pub fn end(&mut self, id: AttemptId) -> Attempt {
-        let attempt = self.all[id];
-        self.all[id].life = Life::Over;
+        let attempt = self[id];
+        self[id].life = Life::Over;
         self.live.remove(&(attempt.who.task, id));
         self.live_on[attempt.who.worker].retain(|&other| other != id);
         attempt
@@ -72,15 +71,15 @@ impl Attempts {
 
     /// By task.
     pub fn live(&self) -> impl Iterator<Item = &Attempt> {
-        self.live.iter().map(|&(_, id)| &self.all[id])
+        self.live.iter().map(|&(_, id)| &self[id])
     }
 
     pub fn live_of(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
-        self.live.range((task, AttemptId(0))..=(task, AttemptId(u32::MAX))).map(|&(_, id)| &self.all[id])
+        self.live.range((task, AttemptId(0))..=(task, AttemptId(u32::MAX))).map(|&(_, id)| &self[id])
     }
 
     pub fn live_among(&self, tasks: Tasks) -> impl Iterator<Item = &Attempt> {
-        self.live.range((tasks.first(), AttemptId(0))..(tasks.end(), AttemptId(0))).map(|&(_, id)| &self.all[id])
+        self.live.range((tasks.first(), AttemptId(0))..(tasks.end(), AttemptId(0))).map(|&(_, id)| &self[id])
     }
 
     pub fn live_on(&self, worker: WorkerId) -> &[AttemptId] {
@@ -89,7 +88,7 @@ impl Attempts {
 
     /// This attempt and all of its task's before it.
     pub fn back_from(&self, latest: Option<AttemptId>) -> impl Iterator<Item = &Attempt> {
-        std::iter::successors(latest, |&id| self.all[id].previous).map(|id| &self.all[id])
+        std::iter::successors(latest, |&id| self[id].previous).map(|id| &self[id])
     }
 }
 
@@ -97,12 +96,12 @@ impl Index<AttemptId> for Attempts {
     type Output = Attempt;
 
     fn index(&self, id: AttemptId) -> &Attempt {
-        &self.all[id]
+        self.all[id.0 as usize].as_ref().expect("this driver launched it")
     }
 }
 
 impl IndexMut<AttemptId> for Attempts {
     fn index_mut(&mut self, id: AttemptId) -> &mut Attempt {
-        &mut self.all[id]
+        self.all[id.0 as usize].as_mut().expect("this driver launched it")
     }
 }

@@ -4,8 +4,10 @@ use std::ops::{Index, IndexMut};
 
 use wavetank_sim::Time;
 
+use super::StreamRecord;
 use super::restarts::Restarts;
 use crate::graph::Workload;
+use crate::history::JobOutcome;
 use crate::ids::{IdVec, JobId, TaskId};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -35,6 +37,12 @@ pub struct JobRecord {
     pub submitted: u32,
     pub restarts: Restarts,
     pub recovery: Option<PendingRecovery>,
+    /// How it will end if its sinks commit.
+    pub outcome: Option<JobOutcome>,
+    /// From its submission, if it is a stream.
+    pub stream: Option<Box<StreamRecord>>,
+    /// When the last of the jobs before it ended.
+    pub unblocked: Time,
     unfinished_predecessors: usize,
     successors: Vec<JobId>,
 }
@@ -64,10 +72,11 @@ impl Jobs {
     }
 
     /// Returns the jobs that now wait for no other.
-    pub fn end(&mut self, job: JobId) -> Vec<JobId> {
+    pub fn end(&mut self, job: JobId, at: Time) -> Vec<JobId> {
         self.records[job].state = JobState::Ended;
         let mut successors = std::mem::take(&mut self.records[job].successors);
         successors.retain(|&next| {
+            self.records[next].unblocked = self.records[next].unblocked.max(at);
             self.records[next].unfinished_predecessors -= 1;
             self.records[next].unfinished_predecessors == 0
         });

@@ -22,7 +22,7 @@ impl Restarts {
         let failures = self.0.len() as u32;
         match *strategy {
             Restart::PerTask {} => Some(Time::ZERO),
-            Restart::None {} => None,
+            Restart::None {} | Restart::IfCheckpointed {} => None,
             Restart::FixedDelay { attempts: limit, delay }
             | Restart::FailureRate { max_failures: limit, delay, .. } => (failures <= limit).then_some(delay),
             Restart::Exponential { initial, max, multiplier, jitter, attempts, .. } => {

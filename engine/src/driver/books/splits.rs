@@ -33,6 +33,22 @@ impl<'a> Splits<'a> {
         Some((split, host.is_some()))
     }
 
+    pub fn taken_by(&self, task: TaskId) -> Vec<u32> {
+        self.taken.get(&task).cloned().unwrap_or_default()
+    }
+
+    /// Leaves the task with just these splits, as at a checkpoint.
+    pub fn restore(&mut self, task: TaskId, kept: Vec<u32>) {
+        let vertex = self.env.graph.vertex_id(task);
+        if self.env.graph.vertices[vertex].splits.is_some() {
+            self.give_back(task);
+            kept.iter()
+                .flat_map(|&split| entries(self.env, vertex, split))
+                .for_each(|entry| _ = self.free.remove(&entry));
+            self.taken.insert(task, kept);
+        }
+    }
+
     /// Returns whether the task had any.
     pub fn give_back(&mut self, task: TaskId) -> bool {
         let Some(taken) = self.taken.remove(&task) else { return false };

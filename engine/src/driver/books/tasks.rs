@@ -2,9 +2,13 @@
 
 use std::ops::{Index, IndexMut};
 
+use wavetank_sim::Term;
+
 use crate::environment::Environment;
 use crate::ids::{AttemptId, IdVec, JobId, SetId, TaskId, VertexId};
 use crate::safeguard::Safeguard;
+
+const GENERATIONS_PER_TERM: u32 = u32::MAX / (crate::LAST_TERM.0 + 1);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Phase {
@@ -98,10 +102,12 @@ pub struct TaskTable<'a> {
 }
 
 impl<'a> TaskTable<'a> {
-    pub fn new(env: &'a Environment<'a>) -> TaskTable<'a> {
+    pub fn new(env: &'a Environment<'a>, term: Term) -> TaskTable<'a> {
         let mut vertices = env.graph.vertices.map(|_| Progress::default());
         env.graph.jobs.iter().flat_map(|job| &job.needs).for_each(|&vertex| vertices[vertex].keepers += 1);
-        TaskTable { env, tasks: env.graph.per_task(Task::default), vertices }
+        // Whatever an earlier driver's attempts have staged must not count.
+        let generation = term.0 * GENERATIONS_PER_TERM;
+        TaskTable { env, tasks: env.graph.per_task(|| Task { generation, ..Task::default() }), vertices }
     }
 
     pub fn set_phase(&mut self, task: TaskId, new: Phase) {

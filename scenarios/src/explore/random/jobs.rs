@@ -56,7 +56,7 @@ pub(super) fn draw(scenario: &mut Scenario, theme: Theme, dice: &mut Stream) {
         has_operators: dice.chance(0.8),
     };
     let taste = match theme {
-        Theme::Anything => taste,
+        Theme::Anything | Theme::Streams => taste,
         Theme::Zombies => Taste { pipelined: 0.0, sharing: 0.0, resources: 0.0, sink: taste.sink.max(0.5), ..taste },
         Theme::Pipelines => Taste { pipelined: 0.8, pointwise: 0.6, sharing: 0.9, ..taste },
     };
@@ -87,7 +87,7 @@ impl Builder<'_> {
         let first = self.readable.len();
         let sizes: &[u32] = match self.theme {
             _ if number > 0 => &[1, 2, 3],
-            Theme::Anything => &[1, 2, 2, 3, 3, 3, 4, 4, 5],
+            Theme::Anything | Theme::Streams => &[1, 2, 2, 3, 3, 3, 4, 4, 5],
             Theme::Zombies => &[2, 3, 3],
             Theme::Pipelines => &[3, 4, 5],
         };

@@ -5,6 +5,7 @@
 
 mod jobs;
 mod settings;
+mod streams;
 
 use wavetank_sim::Stream;
 
@@ -20,6 +21,7 @@ enum Theme {
     Zombies,
     /// Mostly pipelined edges in shared slots.
     Pipelines,
+    Streams,
 }
 
 /// What `template` states is kept, and the rest is drawn.
@@ -39,10 +41,14 @@ pub(crate) fn draw(template: &Scenario, seed: u64) -> Result<Scenario, Error> {
         Theme::Anything,
         Theme::Zombies,
         Theme::Zombies,
+        Theme::Zombies,
         Theme::Pipelines,
+        Theme::Streams,
+        Theme::Streams,
     ]);
     settings::draw(&mut scenario, theme, &mut dice("settings"));
     match template.jobs.is_empty() {
+        true if theme == Theme::Streams => streams::draw(&mut scenario, &mut dice("jobs")),
         true => jobs::draw(&mut scenario, theme, &mut dice("jobs")),
         false => (scenario.jobs, scenario.pools) = (template.jobs.clone(), template.pools.clone()),
     }
@@ -52,7 +58,7 @@ pub(crate) fn draw(template: &Scenario, seed: u64) -> Result<Scenario, Error> {
     }
     let mut scenario = scenario.with_stated_keys(template, &["cluster", "network", "disk", "store", "engine"])?;
     scenario.engine.without = template.engine.without.clone();
-    if template.jobs.is_empty() {
+    if template.jobs.is_empty() && theme != Theme::Streams {
         place_inputs(&mut scenario, &mut dice("locations"));
     }
     Ok(scenario)

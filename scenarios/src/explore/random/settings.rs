@@ -58,7 +58,7 @@ fn draw_recovery(engine: &mut Settings, dice: &mut Stream) {
     engine.failover = dice.one_of(&["lineage", "lineage", "lineage", "region", "region", "full"]).into();
     let delay = dice.millis(&[0, 50, 300]);
     engine.restart = match dice.below(20) {
-        0 => Restart::None {},
+        0 => dice.one_of(&[Restart::None {}, Restart::IfCheckpointed {}]),
         1..=3 => Restart::FixedDelay { attempts: dice.between(1, 6), delay },
         4 => Restart::FailureRate { max_failures: dice.between(1, 4), interval: dice.millis(&[1000, 60_000]), delay },
         5 | 6 => {

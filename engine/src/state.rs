@@ -1,0 +1,50 @@
+//! What a checkpoint holds of one task, and where in the store it lies.
+
+use serde::{Deserialize, Serialize};
+use wavetank_sim::Store;
+
+use crate::ids::{AttemptId, JobId};
+use crate::record::Record;
+
+/// How far one part of a source has been read. A part keeps its pace when it moves to another task.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cursor {
+    pub part: u32,
+    pub parts: u32,
+    /// How many parts share the source's rate at any time.
+    pub lanes: u32,
+    pub offset: u64,
+    pub is_spent: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TaskState {
+    /// Without them a source starts from its beginning.
+    pub cursors: Option<Vec<Cursor>>,
+    /// One for each operator.
+    pub operators: Vec<Vec<Record>>,
+    pub sink: Vec<Record>,
+    /// The operators have had their `finish`, and no record since.
+    pub has_finished: bool,
+}
+
+impl TaskState {
+    pub fn encode(&self) -> Vec<u8> {
+        postcard::to_extend(self, Vec::new()).expect("a vector takes any state")
+    }
+
+    /// The state under this key, with its size.
+    pub fn load(store: &Store, key: &str) -> Option<(TaskState, u64)> {
+        let bytes = &store.get(key)?.bytes;
+        Some((postcard::from_bytes(bytes).ok()?, bytes.len() as u64))
+    }
+}
+
+/// Holds one folder for each checkpoint of the job, named by its number.
+pub fn checkpoints_folder(job: JobId) -> String {
+    format!("_checkpoints/{}/", job.0)
+}
+
+pub fn state_key(job: JobId, checkpoint: u64, attempt: AttemptId) -> String {
+    format!("{}{checkpoint}/{}", checkpoints_folder(job), attempt.0)
+}
