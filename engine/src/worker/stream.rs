@@ -154,27 +154,36 @@ impl<'a> Attempt<'a> {
             self.take_records(Batch { due: portion.due, ..Batch::new(0, portion.records, portion.weight) }, site, cx)?;
             return Ok(true);
         }
-        match (stream.instructions.pop_front(), feed.next_ready()) {
-            (Some(Instruction::Trigger { checkpoint, halts }), _) => {
+        let (ready, is_reading) = (feed.next_ready(), !stream.is_halted && !stream.is_drained);
+        // This goes before any trigger, of which one may always be waiting.
+        match ready {
+            None if is_reading && stream.expects_splits => self.want_more_input(site, cx)?,
+            None if is_reading => return self.drain(site, cx).map(|()| true),
+            _ => {}
+        }
+        let Some(instruction) = self.stream().instructions.pop_front() else {
+            if let Some(ready) = ready.filter(|_| is_reading) && mem::replace(&mut self.stream().alarm, ready) != ready {
+                cx.await_input(ready - cx.now(), Token::RecordsDue(who.attempt));
+            }
+            return Ok(false);
+        };
+        self.follow(instruction, site, cx).map(|()| true)
+    }
+
+    fn follow(&mut self, instruction: Instruction, site: &mut Site<'a>, cx: &mut Cx) -> Step {
+        let stream = self.stream();
+        match instruction {
+            Instruction::Trigger { checkpoint, halts } => {
                 (stream.has_emitted, stream.is_halted) = (false, stream.is_halted || halts);
                 self.snapshot(checkpoint, site, cx)?;
             }
-            (Some(Instruction::Split(Some(split))), _) => {
-                feed.begin(split);
+            Instruction::Split(Some(split)) => {
+                stream.feed.as_mut().expect("a source has a feed").begin(split);
                 self.inputs.awaits_split = false;
             }
-            (Some(Instruction::Split(None)), _) => stream.expects_splits = false,
-            _ if stream.is_halted || stream.is_drained => return Ok(false),
-            (None, Some(ready)) => {
-                if mem::replace(&mut stream.alarm, ready) != ready {
-                    cx.await_input(ready - cx.now(), Token::RecordsDue(who.attempt));
-                }
-                return Ok(false);
-            }
-            (None, None) if stream.expects_splits => return self.want_more_input(site, cx).map(|()| false),
-            (None, None) => self.drain(site, cx)?,
+            Instruction::Split(None) => stream.expects_splits = false,
         }
-        Ok(true)
+        Ok(())
     }
 
     fn take_records(&mut self, batch: Batch, site: &mut Site<'a>, cx: &mut Cx) -> Step {

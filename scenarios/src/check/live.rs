@@ -199,7 +199,7 @@ impl Check for Live {
                 }
             }
             // A stream that waits for a late record is busy until then, and its checkpoints add nothing to that.
-            What::Claim(Claim::CheckpointCompleted { .. }) => {
+            What::Claim(Claim::CheckpointTriggered { .. }) => {
                 self.futile_checkpoints += 1;
                 if self.futile_checkpoints > MOST_FUTILE_CHECKPOINTS {
                     self.busy_until_frozen.get_or_insert(world.sim.busy_until());
