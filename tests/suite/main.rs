@@ -13,6 +13,7 @@ mod properties;
 mod scheduling;
 mod sink_from_docs;
 mod spark_logs;
+mod streams;
 mod support;
 mod task_context;
 mod zoo;

@@ -162,7 +162,9 @@ impl<'a> Attempt<'a> {
             _ => {}
         }
         let Some(instruction) = self.stream().instructions.pop_front() else {
-            if let Some(ready) = ready.filter(|_| is_reading) && mem::replace(&mut self.stream().alarm, ready) != ready {
+            if let Some(ready) = ready.filter(|_| is_reading)
+                && mem::replace(&mut self.stream().alarm, ready) != ready
+            {
                 cx.await_input(ready - cx.now(), Token::RecordsDue(who.attempt));
             }
             return Ok(false);

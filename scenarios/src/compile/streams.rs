@@ -57,7 +57,7 @@ pub(super) fn complete(graph: &mut Workload, scenario: &Scenario) -> Result<(), 
                 .state_ids
                 .iter()
                 .flat_map(|state| state.alternatives.iter().chain([&state.id]).collect::<BTreeSet<_>>());
-            if let Some(twice) = ids.cloned().find(|id| !taken.insert(id.clone())) {
+            if let Some(twice) = ids.into_iter().find(|&id| !taken.insert(id.clone())) {
                 return Err(at(("operator_ids", format!("two parts of the job have the id `{twice}`"))));
             }
             graph.vertices[id].max_parallelism = Some(key_groups(graph, id, resumes).map_err(at)?);
