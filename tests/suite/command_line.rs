@@ -98,7 +98,7 @@ fn a_job_that_fails_for_a_good_reason_passes() {
 fn logs_go_to_standard_error_in_virtual_time() {
     let reply = Desk::new().run("run graham --workers 4 --slots 1 -v --json");
     assert!(
-        reply.err.contains("15.000000s driver    job-ended") && reply.json()["virtual_ms"] == 15_000.0,
+        reply.err.contains("15.000000s driver    job-ending") && reply.json()["virtual_ms"] == 15_000.0,
         "{}",
         reply.err
     );

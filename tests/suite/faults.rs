@@ -6,7 +6,7 @@ use crate::support::{Seen, at, observe, parse, vary};
 
 fn under(faults: &str, settings: &[&str]) -> Seen {
     let scenario = parse(&format!(
-        "cluster = {{ workers = 2, slots = 1 }}\nfault = [{faults}]\n[[job]]\nedge = [{{ from = 'map', to = 'reduce' }}]
+        "cluster = {{ workers = 2, slots = 1 }}\nstore.latency = '1ms'\nfault = [{faults}]\n[[job]]\nedge = [{{ from = 'map', to = 'reduce' }}]
         vertex = [{{ name = 'map', parallelism = 2, duration = '1s' }}, {{ name = 'reduce', parallelism = 2, duration = '1s', sink = 'files' }}]"
     ));
     let seen = observe(&vary(&scenario, settings));

@@ -38,7 +38,7 @@ fn abort_follows_the_fourth_failure_and_the_child_stage_is_never_submitted() {
     );
     assert_eq!((seen.reason(), failures(&seen, "injected")), ("task-failures", 4));
     assert_eq!(seen.sets(), sets(&[("map.0", 24)]));
-    assert!(at(seen.first("task-killed")) > at(seen.first("job-ended")));
+    assert!(at(seen.first("task-killed")) > at(seen.first("job-ending")));
 }
 
 #[test]
@@ -147,7 +147,7 @@ fn an_indeterminate_stage_and_its_successors_rerun_whole() {
 fn a_partly_finished_result_stage_cannot_be_rolled_back() {
     let seen = indeterminate("", "");
     assert_eq!((seen.reason(), seen.sets().len()), ("irreversible-output", 3));
-    assert_eq!(at(seen.first("job-ended")), at(seen.first("set-abandoned")));
+    assert_eq!(at(seen.first("job-ending")), at(seen.first("set-abandoned")));
 }
 
 #[test]

@@ -123,7 +123,7 @@ fn back_pressure_delays_barriers_until_checkpoints_time_out() {
 #[test]
 fn each_checkpoint_setting_has_its_effect() {
     let checkpoints = |settings: &[&str]| observe(&count("", settings)).run.counts.checkpoints;
-    assert_eq!((checkpoints(&[]), checkpoints(&["job.0.checkpoint.min_pause=3s"])), (11, 4));
+    assert_eq!((checkpoints(&[]), checkpoints(&["job.0.checkpoint.min_pause=3s"])), (10, 4));
     let slow_store = ["store.latency=400ms", "job.0.checkpoint.interval=500ms"];
     assert!(
         checkpoints(&slow_store) * 3

@@ -55,6 +55,12 @@ struct Pilot {
     longest_task: Time,
 }
 
+impl Pilot {
+    fn has(&self, kind: ClaimKind) -> bool {
+        self.marks.iter().any(|mark| mark.kind == kind)
+    }
+}
+
 struct Archer<'a> {
     dice: Stream,
     model: &'a Model,
@@ -161,6 +167,7 @@ impl Archer<'_> {
         use ClaimKind::*;
         let mut fault = Fault::new(self.dice.one_of(&self.quiver));
         let openings: &[ClaimKind] = match fault.kind {
+            FaultKind::TaskError if pilot.has(StateSaved) && self.dice.chance(0.4) => &[StateSaved],
             FaultKind::TaskError => &[
                 TaskStarted,
                 InputLocated,
@@ -205,7 +212,12 @@ impl Archer<'_> {
             fault.worker = Some(self.dice.below(self.model.setup.cluster.ordinary_workers().count() as u64) as u32);
         }
         if !is_free && fault.kind != FaultKind::Crash {
-            fault.times = self.dice.maybe(0.15, |dice| dice.between(2, 5));
+            // A checkpoint that one failure has spoilt shows only when the next one restores it.
+            let is_periodic = [SnapshotTaken, StateSaved].contains(&mark.kind);
+            fault.times = match is_periodic {
+                true => self.dice.maybe(0.6, |_| 2),
+                false => self.dice.maybe(0.15, |dice| dice.between(2, 5)),
+            };
         }
         self.shape(&mut fault, pilot);
         Some(fault)

@@ -18,7 +18,7 @@ use crate::format::{Expect, ExploreLimits, Scenario};
 use crate::run::{Run, Until};
 
 /// Shrinking stops here even if it could go on. The limit counts events and not time, so the result is repeatable.
-const MOST_EVENTS: u64 = 2_000_000;
+const MOST_EVENTS: u64 = 1_200_000;
 /// How many more events than the best so far a simpler scenario may take.
 const LEEWAY: u64 = 10_000;
 /// An edit shifts the timing, which can hide a bug that is still there. So a scenario that is left with more lines than
