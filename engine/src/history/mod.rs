@@ -109,8 +109,8 @@ pub enum Claim {
     CommitRequested { who: Who },
     CommitStarted { who: Who },
     TaskCommitted { who: Who },
-    /// Checkpoint 0 is the start of the job, or the savepoint that it resumes.
-    StateRestored { who: Who, checkpoint: u64, bytes: u64 },
+    /// Checkpoint 0 is the start of the job, or the savepoint that it resumes. The task goes on after `loading`.
+    StateRestored { who: Who, checkpoint: u64, bytes: u64, loading: Time },
     /// A source of a stream has emitted the records `from..to` of this part.
     RecordsRead { who: Who, part: u32, from: u64, to: u64 },
     /// Records of a stream have reached a vertex with a sink, `latency` after the first of them was due at its source.

@@ -56,11 +56,10 @@ impl<'a> Attempt<'a> {
                 (checkpoint, state.ok_or(Failure::Store { error: StoreError::NotFound })?)
             }
         };
-        cx.record(Claim::StateRestored { who, checkpoint, bytes });
         let settings = site.env.graph.stream_of(vertex).expect("only a stream has state");
-        if state != TaskState::default() {
-            self.stand_still(settings.restore_time, cx);
-        }
+        let loading = if state == TaskState::default() { Time::ZERO } else { settings.restore_time };
+        cx.record(Claim::StateRestored { who, checkpoint, bytes, loading });
+        self.stand_still(loading, cx);
         self.chain.as_mut().expect("it is open").restore(state.operators, &mut self.context)?;
         let index = self.context.partition();
         self.stage = Stage::Streaming;

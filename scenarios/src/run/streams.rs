@@ -72,6 +72,8 @@ struct Readings {
     up: BTreeMap<TaskId, Who>,
     down: BTreeSet<TaskId>,
     down_since: Time,
+    /// When the last task to restore its state can go on.
+    loaded: Time,
 }
 
 impl Meter {
@@ -134,10 +136,11 @@ impl Readings {
             Claim::CheckpointCompleted { duration, .. } => self.checkpoints.push((duration, 1)),
             Claim::TaskFailed { who, .. } | Claim::TaskEnded { who, failure: Some(_), .. } => self.go_down(who, at),
             Claim::TaskFinished { who, .. } => _ = self.up.remove(&who.task),
-            Claim::StateRestored { who, .. } => {
+            Claim::StateRestored { who, loading, .. } => {
                 self.up.insert(who.task, who);
+                self.loaded = self.loaded.max(at + loading);
                 if self.down.remove(&who.task) && self.down.is_empty() {
-                    self.recoveries.push((at - self.down_since, 1));
+                    self.recoveries.push((self.loaded - self.down_since, 1));
                 }
             }
             _ => {}
