@@ -153,21 +153,18 @@ impl<'a> Attempt<'a> {
             self.take_records(Batch { due: portion.due, ..Batch::new(0, portion.records, portion.weight) }, site, cx)?;
             return Ok(true);
         }
-        let (ready, is_reading) = (feed.next_ready(), !stream.is_halted && !stream.is_drained);
         // This goes before any trigger, of which one may always be waiting.
-        match ready {
-            None if is_reading && stream.expects_splits => self.want_more_input(site, cx)?,
-            None if is_reading => return self.drain(site, cx).map(|()| true),
-            _ => {}
-        }
-        let Some(instruction) = self.stream().instructions.pop_front() else {
-            if let Some(ready) = ready.filter(|_| is_reading)
-                && mem::replace(&mut self.stream().alarm, ready) != ready
-            {
-                cx.await_input(ready - cx.now(), Token::RecordsDue(who.attempt));
+        match feed.next_ready() {
+            _ if stream.is_halted || stream.is_drained => {}
+            None if stream.expects_splits => self.want_more_input(site, cx)?,
+            None => return self.drain(site, cx).map(|()| true),
+            Some(ready) => {
+                if stream.instructions.is_empty() && mem::replace(&mut stream.alarm, ready) != ready {
+                    cx.await_input(ready - cx.now(), Token::RecordsDue(who.attempt));
+                }
             }
-            return Ok(false);
-        };
+        }
+        let Some(instruction) = self.stream().instructions.pop_front() else { return Ok(false) };
         self.follow(instruction, site, cx).map(|()| true)
     }
 
