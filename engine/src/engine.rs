@@ -8,7 +8,7 @@ use crate::environment::Environment;
 use crate::ids::{IdVec, WorkerId};
 use crate::message::{DriverSignal, Message, Token, Wire, WorkerSignal};
 use crate::policy::Policies;
-use crate::server;
+use crate::shuffle::server;
 use crate::worker::Worker;
 
 /// No driver takes over from this one.
@@ -40,8 +40,9 @@ impl<'a> Engine<'a> {
         let driver = sim.add_process(driver_host);
         sim.start(driver);
         for host in hosts {
-            let service = sim.add_process(host);
-            if env.settings.shuffle_service {
+            // The process exists under every storage, so that the numbers of later processes do not depend on it.
+            sim.add_process(host);
+            if let Some(service) = env.settings.shuffle_storage().service_on(cluster, host) {
                 sim.start(service);
             }
         }

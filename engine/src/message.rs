@@ -6,10 +6,10 @@ use std::sync::Arc;
 use wavetank_sim::{Context, Incarnation, Protocol, Time};
 
 use crate::cluster::Resources;
-use crate::file::ShuffleFile;
 use crate::history::{Claim, Failure, FetchProblem};
 use crate::ids::{AttemptId, EdgeId, Epoch, JobId, TaskId, VertexId, WorkerId};
 use crate::record::Record;
+use crate::shuffle::file::ShuffleFile;
 use crate::shuffle::{FetchRequest, Listing, MapStatus};
 use crate::state::TaskState;
 
@@ -48,7 +48,7 @@ pub enum Message {
     Lead,
     /// The driver has no more use for this incarnation.
     Retire(Incarnation),
-    Cue(AttemptId, Cue),
+    CheckpointOrder(AttemptId, CheckpointOrder),
     /// The share of its work that an attempt has done.
     Progress(AttemptId, f64),
 
@@ -102,12 +102,12 @@ pub enum Order {
         attempt: AttemptId,
         split: Option<u32>,
     },
-    Cue(AttemptId, Cue),
+    CheckpointOrder(AttemptId, CheckpointOrder),
 }
 
 /// What the driver tells a task of a stream about a checkpoint.
 #[derive(Clone, Copy)]
-pub enum Cue {
+pub enum CheckpointOrder {
     /// To a source: send this barrier. With `halts`, emit nothing after it.
     Trigger {
         checkpoint: u64,

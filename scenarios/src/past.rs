@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use wavetank_engine::history::{Claim, JobOutcome, Loss, Origins, Who};
+use wavetank_engine::history::{AttemptRef, Claim, JobOutcome, Loss, Origins};
 use wavetank_engine::ids::{AttemptId, Epoch, Id, IdVec, JobId, TaskId, WorkerId};
 use wavetank_engine::{Setup, ShuffleFile};
 use wavetank_sim::{Fact, Incarnation, Term, Time};
@@ -19,7 +19,7 @@ pub(crate) enum Stage {
 }
 
 pub(crate) struct PastAttempt {
-    pub who: Who,
+    pub who: AttemptRef,
     pub stage: Stage,
     /// The epoch of its set.
     pub stamp: Epoch,
@@ -157,7 +157,7 @@ impl Past {
         }
     }
 
-    fn add_attempt(&mut self, who: Who, stamp: Epoch, stage: Stage) {
+    fn add_attempt(&mut self, who: AttemptRef, stamp: Epoch, stage: Stage) {
         self.workers[who.worker].attempts.extend((stage == Stage::Launched).then_some(who.attempt));
         self.attempts.resize_with(self.attempts.len().max(who.attempt.index() + 1), || None);
         let (origins, writing, file, loss, has_committed) = Default::default();

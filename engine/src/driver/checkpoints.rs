@@ -11,16 +11,16 @@ use wavetank_sim::{StoreOp, Time};
 use super::books::{Checkpoint, Entry, Pending, StreamRecord};
 use super::{Driver, probe};
 use crate::graph::Streaming;
-use crate::history::{Claim, Lapse, Who};
+use crate::history::{AttemptRef, CheckpointAbortCause, Claim};
 use crate::ids::{AttemptId, JobId, TaskId};
-use crate::message::{Cue, Cx, Message, Order, Restore, Token};
+use crate::message::{CheckpointOrder, Cx, Message, Order, Restore, Token};
 use crate::probe::Probe;
 use crate::safeguard::Safeguard;
 use crate::state::checkpoints_folder;
 
 impl Pending {
-    fn trigger(&self) -> Cue {
-        Cue::Trigger { checkpoint: self.id, halts: self.halts }
+    fn trigger(&self) -> CheckpointOrder {
+        CheckpointOrder::Trigger { checkpoint: self.id, halts: self.halts }
     }
 }
 
@@ -72,7 +72,7 @@ impl<'a> Driver<'a> {
             && stream.withdraw(leader)
             && (aborts || stream.pending.iter().any(|pending| pending.is_closing))
         {
-            self.abort_checkpoints(job, u64::MAX, Lapse::TaskEnded, cx);
+            self.abort_checkpoints(job, u64::MAX, CheckpointAbortCause::TaskEnded, cx);
         }
     }
 
@@ -114,7 +114,7 @@ impl<'a> Driver<'a> {
         }
         if !stream.ripe.is_empty() {
             let regions = stream.ripe.iter().copied().collect();
-            self.abort_checkpoints(job, u64::MAX, Lapse::Subsumed, cx);
+            self.abort_checkpoints(job, u64::MAX, CheckpointAbortCause::Subsumed, cx);
             return self.trigger(job, regions, true, cx);
         }
         let under_way = (stream.pending.len() + stream.storing.len()) as u32;
@@ -149,7 +149,7 @@ impl<'a> Driver<'a> {
                 probe(Probe::TRIGGER_QUEUED, cx);
                 self.cue(who, pending.trigger(), cx);
             } else {
-                cx.send(who.worker.node(), Message::Cue(who.attempt, pending.trigger()));
+                cx.send(who.worker.node(), Message::CheckpointOrder(who.attempt, pending.trigger()));
             }
         }
         self.stream(job).pending.push_back(pending);
@@ -171,30 +171,31 @@ impl<'a> Driver<'a> {
     }
 
     /// A pending checkpoint does not list the split that the source is about to get, so its barrier must come first.
-    pub(super) fn trigger_before_split(&mut self, who: Who, cx: &mut Cx) {
+    pub(super) fn trigger_before_split(&mut self, who: AttemptRef, cx: &mut Cx) {
         let Some((_, stream)) = self.running_stream(who.task) else { return };
         let unsaved = stream.pending.iter().filter(|pending| pending.unsaved.contains(&who.attempt));
         unsaved.map(Pending::trigger).collect::<Vec<_>>().into_iter().for_each(|trigger| self.cue(who, trigger, cx));
     }
 
-    fn unsaved_sources(&self, pending: &Pending) -> Vec<Who> {
-        let is_wanted =
-            |who: &Who| self.env.graph.vertex(who.task).source.is_some() && pending.unsaved.contains(&who.attempt);
+    fn unsaved_sources(&self, pending: &Pending) -> Vec<AttemptRef> {
+        let is_wanted = |who: &AttemptRef| {
+            self.env.graph.vertex(who.task).source.is_some() && pending.unsaved.contains(&who.attempt)
+        };
         pending.members.iter().map(|&(who, _)| who).filter(is_wanted).collect()
     }
 
-    fn cue(&mut self, who: Who, cue: Cue, cx: &mut Cx) {
-        self.roster.send(who.worker, Order::Cue(who.attempt, cue), cx);
+    fn cue(&mut self, who: AttemptRef, cue: CheckpointOrder, cx: &mut Cx) {
+        self.roster.send(who.worker, Order::CheckpointOrder(who.attempt, cue), cx);
     }
 
     /// Gives up the pending checkpoints up to this one.
-    pub(super) fn abort_checkpoints(&mut self, job: JobId, last: u64, cause: Lapse, cx: &mut Cx) {
+    pub(super) fn abort_checkpoints(&mut self, job: JobId, last: u64, cause: CheckpointAbortCause, cx: &mut Cx) {
         while self.jobs.is_running(job)
             && let Some(pending) = self.stream(job).pending.pop_front_if(|pending| pending.id <= last)
         {
             cx.record(Claim::CheckpointAborted { job, checkpoint: pending.id, cause });
             for (who, _) in pending.members.iter().filter(|(who, _)| pending.unsaved.contains(&who.attempt)) {
-                self.cue(*who, Cue::Abort(pending.id), cx);
+                self.cue(*who, CheckpointOrder::Abort(pending.id), cx);
             }
             self.pause_checkpoints(job, cx.now());
         }
@@ -211,7 +212,7 @@ impl<'a> Driver<'a> {
         let Some(pending) = stream.pending.iter_mut().find(|pending| pending.id == id) else { return };
         pending.unsaved.remove(&attempt);
         if pending.unsaved.is_empty() {
-            self.abort_checkpoints(job, id - 1, Lapse::Subsumed, cx);
+            self.abort_checkpoints(job, id - 1, CheckpointAbortCause::Subsumed, cx);
             cx.record(Claim::CheckpointAcknowledged { job, checkpoint: id });
             let stream = self.stream(job);
             let acknowledged = stream.pending.pop_front().expect("those before it are gone");
@@ -236,9 +237,9 @@ impl<'a> Driver<'a> {
         }
         for (who, _) in members {
             if is_closing {
-                self.cue(who, Cue::Conclude(id), cx);
+                self.cue(who, CheckpointOrder::Conclude(id), cx);
             } else if self.env.graph.vertex(who.task).sink.is_some() {
-                cx.send(who.worker.node(), Message::Cue(who.attempt, Cue::Complete(id)));
+                cx.send(who.worker.node(), Message::CheckpointOrder(who.attempt, CheckpointOrder::Complete(id)));
             }
         }
         self.delete_old_checkpoints(job, stored, cx);

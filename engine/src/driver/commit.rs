@@ -2,7 +2,7 @@
 
 use super::books::{Attempt, Life};
 use super::{Driver, probe};
-use crate::history::{Abort, Claim, Failure, Who};
+use crate::history::{Abort, AttemptRef, Claim, Failure};
 use crate::ids::{AttemptId, TaskId};
 use crate::message::{Cx, Message};
 use crate::operator::{Publication, SinkFactory};
@@ -47,7 +47,7 @@ impl Driver<'_> {
     }
 
     /// The attempt has committed, but its success is not taken.
-    pub(super) fn settle_ignored_commit(&mut self, who: Who) {
+    pub(super) fn settle_ignored_commit(&mut self, who: AttemptRef) {
         if self.commits.holder(who.task) == Some(who.attempt) {
             match self.publication(who.task) {
                 Some(Publication::Staged) => self.commits.unlock(who.task),
@@ -57,7 +57,11 @@ impl Driver<'_> {
     }
 
     /// Frees the lock of a failed holder. Returns why the job cannot go on, if the holder may have published.
-    pub(super) fn settle_failed_commit(&mut self, Who { task, attempt, .. }: Who, failure: &Failure) -> Option<Abort> {
+    pub(super) fn settle_failed_commit(
+        &mut self,
+        AttemptRef { task, attempt, .. }: AttemptRef,
+        failure: &Failure,
+    ) -> Option<Abort> {
         if self.commits.holder(task) != Some(attempt) || *failure == Failure::CommitDenied {
             return None;
         }

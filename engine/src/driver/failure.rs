@@ -132,11 +132,9 @@ impl Driver<'_> {
             }
             _ => {
                 self.disown(server.who.worker, server.incarnation, epoch, Loss::FetchFailed, cx);
-                // As in Spark, a host that was decommissioned is taken to be gone whatever the setting.
                 let settings = self.env.settings;
-                if settings.shuffle_service
-                    && (settings.blame_host || self.roster.has_left_with_notice(server.who.worker, server.incarnation))
-                {
+                let was_decommissioned = self.roster.has_left_with_notice(server.who.worker, server.incarnation);
+                if settings.shuffle_storage().blames_host(settings, was_decommissioned) {
                     self.disown_host(server.who.worker, epoch, cx);
                 }
             }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::books::{Attempt, Life, Phase, Place, Seat};
 use super::seating::Terms;
 use super::{Driver, probe};
-use crate::history::{Claim, Locality, Who};
+use crate::history::{AttemptRef, Claim, Locality};
 use crate::ids::{AttemptId, TaskId};
 use crate::message::{Cx, Launch, Order, Upstream};
 use crate::probe::Probe;
@@ -59,7 +59,7 @@ impl Driver<'_> {
     }
 
     fn reserve(&mut self, task: TaskId, attempt: AttemptId, seat: Seat, is_speculative: bool) {
-        let who = Who { task, attempt, worker: seat.worker };
+        let who = AttemptRef { task, attempt, worker: seat.worker };
         let (state, is_alone) = (&mut self.tasks[task], self.env.regions.is_alone(task));
         let set = state.set.expect("only a task in a set is launched");
         state.has_read = true;
@@ -129,7 +129,7 @@ impl Driver<'_> {
         self.attempts[id].life = Life::Launched { at: cx.now(), order };
     }
 
-    fn locality_of(&self, who: Who) -> Locality {
+    fn locality_of(&self, who: AttemptRef) -> Locality {
         let places = self.preferred_places(who.task);
         let reached =
             places.iter().find(|&&place| place == Place::around(who.worker, place.locality(), self.env.cluster));

@@ -4,7 +4,7 @@ use wavetank_sim::Incarnation;
 
 use super::Driver;
 use super::books::Life;
-use crate::history::{Claim, Failure, Loss, Silence};
+use crate::history::{Claim, Failure, Loss, WorkerLossCause};
 use crate::ids::WorkerId;
 use crate::message::{Cx, Message, Order, Token};
 
@@ -23,7 +23,7 @@ impl Driver<'_> {
             return;
         }
         if let Some(before) = incarnation.0.checked_sub(1) {
-            self.lose_worker(worker, Incarnation(before), Silence::Replaced, cx);
+            self.lose_worker(worker, Incarnation(before), WorkerLossCause::Replaced, cx);
         }
         self.enrol(worker, incarnation, cx);
         self.roster.send(worker, Order::Keep(self.tracker.outputs_on(worker).cloned().collect()), cx);
@@ -60,16 +60,22 @@ impl Driver<'_> {
 
     pub(super) fn expire_silent_workers(&mut self, cx: &mut Cx) {
         for (worker, incarnation) in self.roster.silent_since(cx.now() - self.env.settings.heartbeat_timeout) {
-            self.lose_worker(worker, incarnation, Silence::TimedOut, cx);
+            self.lose_worker(worker, incarnation, WorkerLossCause::TimedOut, cx);
         }
         cx.set_timer(self.env.settings.heartbeat_interval, Token::Patrol);
     }
 
-    pub(super) fn lose_worker(&mut self, worker: WorkerId, incarnation: Incarnation, cause: Silence, cx: &mut Cx) {
+    pub(super) fn lose_worker(
+        &mut self,
+        worker: WorkerId,
+        incarnation: Incarnation,
+        cause: WorkerLossCause,
+        cx: &mut Cx,
+    ) {
         let Some(member) = self.roster.give_up(worker, incarnation) else { return };
         cx.record(Claim::WorkerLost { worker, incarnation: member.incarnation, cause });
         self.slots.set_open(worker, false);
-        if !self.env.settings.shuffle_service {
+        if !self.env.settings.shuffle_storage().outlives_worker() {
             let epoch = self.tracker.epoch(cx);
             let cause = if member.is_draining { Loss::Decommissioned } else { Loss::WorkerLost };
             self.disown(worker, member.incarnation, epoch, cause, cx);

@@ -49,7 +49,7 @@ use office::Office;
 use wavetank_sim::{Input, Term, Time};
 
 use crate::environment::Environment;
-use crate::history::{Claim, Lapse, Silence};
+use crate::history::{CheckpointAbortCause, Claim, WorkerLossCause};
 use crate::ids::{AttemptId, EdgeId, JobId, SetId, TaskId, VertexId, WorkerId};
 use crate::message::{Cx, DriverSignal, Message, Order, Packet, Report, Token, Wire};
 use crate::policy::{Policies, Progress};
@@ -152,7 +152,7 @@ impl<'a> Driver<'a> {
                 cx.set_timer(self.env.settings.disconnect_delay, Token::Disconnected(WorkerId(node.0), incarnation))
             }
             Input::Disconnected(node, incarnation) => {
-                self.lose_worker(WorkerId(node.0), incarnation, Silence::Disconnected, cx)
+                self.lose_worker(WorkerId(node.0), incarnation, WorkerLossCause::Disconnected, cx)
             }
             Input::Timer(token) => self.handle_timer(token, cx),
             Input::Store(Token::JobStored(vertex), reply) => self.handle_job_stored(vertex, reply, cx),
@@ -207,7 +207,7 @@ impl<'a> Driver<'a> {
             Token::Speculate => self.speculate(cx),
             Token::LocalityWait => (self.agenda.locality_timer, self.agenda.makes_offers) = (None, true),
             Token::Disconnected(worker, incarnation) => {
-                self.lose_worker(worker, incarnation, Silence::Disconnected, cx)
+                self.lose_worker(worker, incarnation, WorkerLossCause::Disconnected, cx)
             }
             Token::Backlog => self.handle_backlog(cx),
             Token::StartWorker(worker) => self.start_worker(worker, cx),
@@ -218,7 +218,9 @@ impl<'a> Driver<'a> {
             Token::Resubmit(job) => self.resubmit(job, cx),
             Token::CheckpointDue(job) => self.handle_checkpoint_due(job, cx),
             Token::TriggerAgain(job, checkpoint) => self.trigger_again(job, checkpoint, cx),
-            Token::CheckpointTimeout(job, checkpoint) => self.abort_checkpoints(job, checkpoint, Lapse::TimedOut, cx),
+            Token::CheckpointTimeout(job, checkpoint) => {
+                self.abort_checkpoints(job, checkpoint, CheckpointAbortCause::TimedOut, cx)
+            }
             Token::ToDriver(DriverSignal::Stop(job)) => self.handle_stop(job, cx),
             Token::ToDriver(DriverSignal::Cancel(job)) => self.cancel_job(job, cx),
             Token::ToDriver(DriverSignal::DisownOutputs(worker)) => self.declare_outputs_lost(worker, cx),

@@ -5,7 +5,7 @@ use wavetank_sim::Incarnation;
 use super::books::Phase;
 use super::{Driver, probe};
 use crate::graph::Pattern;
-use crate::history::{Claim, Loss, Who};
+use crate::history::{AttemptRef, Claim, Loss};
 use crate::ids::{EdgeId, Epoch, TaskId, VertexId, WorkerId};
 use crate::message::{Cx, Order};
 use crate::probe::Probe;
@@ -64,11 +64,11 @@ impl Driver<'_> {
         true
     }
 
-    pub(super) fn discard_files(&mut self, who: Who) {
+    pub(super) fn discard_files(&mut self, who: AttemptRef) {
         self.agenda.releases.entry(who.worker).or_default().push(who.attempt);
     }
 
-    pub(super) fn discard_pipes(&mut self, who: Who, cx: &mut Cx) {
+    pub(super) fn discard_pipes(&mut self, who: AttemptRef, cx: &mut Cx) {
         let graph = self.env.graph;
         if graph.pipelined(&graph.vertex(who.task).outputs).next().is_some() {
             self.roster.send(who.worker, Order::ReleasePipes(who.attempt), cx);

@@ -6,7 +6,7 @@ use std::mem;
 
 use super::{Driver, probe};
 use crate::cluster::Autoscale;
-use crate::history::{Claim, Silence};
+use crate::history::{Claim, WorkerLossCause};
 use crate::ids::WorkerId;
 use crate::message::{Cx, Message, Token};
 use crate::probe::Probe;
@@ -59,8 +59,8 @@ impl Driver<'_> {
             return;
         }
         cx.start(worker.node());
-        if self.env.settings.shuffle_service {
-            cx.start(cluster.shuffle_service(cluster.workers[worker].host));
+        if let Some(service) = self.env.settings.shuffle_storage().service_on(cluster, cluster.workers[worker].host) {
+            cx.start(service);
         }
     }
 
@@ -139,7 +139,8 @@ impl Driver<'_> {
         let mut latest =
             leaders.iter().flat_map(|&leader| regions.of(leader)).filter_map(|&task| self.tasks[task].latest_attempt);
         latest.any(|attempt| self.attempts[attempt].who.worker == worker)
-            || (!self.env.settings.shuffle_service && self.tracker.outputs_on(worker).next().is_some())
+            || (!self.env.settings.shuffle_storage().outlives_worker()
+                && self.tracker.outputs_on(worker).next().is_some())
     }
 
     /// If the message is lost, the worker's next heartbeat makes it start again, and it is retired anew.
@@ -148,7 +149,7 @@ impl Driver<'_> {
         self.roster.give_up(worker, incarnation);
         self.slots.set_open(worker, false);
         probe(Probe::WORKER_RETIRED, cx);
-        cx.record(Claim::WorkerLost { worker, incarnation, cause: Silence::Retired });
+        cx.record(Claim::WorkerLost { worker, incarnation, cause: WorkerLossCause::Retired });
         cx.send(worker.node(), Message::Retire(incarnation));
     }
 }

@@ -3,7 +3,7 @@
 use super::Driver;
 use super::books::Phase;
 use crate::graph::Pattern;
-use crate::history::Who;
+use crate::history::AttemptRef;
 use crate::ids::{AttemptId, EdgeId, TaskId};
 use crate::message::{Cx, Order};
 use crate::settings::Scheduling;
@@ -69,7 +69,7 @@ impl Driver<'_> {
             && (edge.pattern == Pattern::AllToAll || self.env.graph.producers(id, consumer).any(is_idle))
     }
 
-    pub(super) fn forget_waiter(&mut self, Who { task, attempt, .. }: Who) {
+    pub(super) fn forget_waiter(&mut self, AttemptRef { task, attempt, .. }: AttemptRef) {
         self.waiters
             .extract_if((task, attempt, None)..=(task, attempt, Some(EdgeId(u32::MAX))), |_| true)
             .for_each(drop);

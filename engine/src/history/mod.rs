@@ -7,21 +7,26 @@ use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-pub use reasons::{Abort, Failure, FetchFailure, FetchProblem, JobOutcome, Lapse, Locality, Loss, Silence};
+pub use reasons::{
+    Abort, CheckpointAbortCause, Failure, FetchFailure, FetchProblem, JobOutcome, Locality, Loss, WorkerLossCause,
+};
 use serde::{Serialize, Serializer};
 use wavetank_sim::{Incarnation, Term, Time, stable_hash};
 
 use crate::cluster::Resources;
-pub use crate::file::ShuffleFile;
 use crate::ids::{AttemptId, EdgeId, Epoch, JobId, TaskId, VertexId, WorkerId};
 use crate::operator::TaskMetrics;
 use crate::probe::Probe;
 use crate::record::Record;
+pub use crate::shuffle::file::ShuffleFile;
+
+// The names of the first release.
+pub use self::{AttemptRef as Who, CheckpointAbortCause as Lapse, WorkerLossCause as Silence};
 
 /// An attempt, with its task and its worker.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[non_exhaustive]
-pub struct Who {
+pub struct AttemptRef {
     pub task: TaskId,
     pub attempt: AttemptId,
     pub worker: WorkerId,
@@ -50,7 +55,7 @@ pub enum Claim {
     /// Every task has saved its state, and the checkpoint is on its way to the store.
     CheckpointAcknowledged { job: JobId, checkpoint: u64 },
     CheckpointCompleted { job: JobId, checkpoint: u64, duration: Time },
-    CheckpointAborted { job: JobId, checkpoint: u64, cause: Lapse },
+    CheckpointAborted { job: JobId, checkpoint: u64, cause: CheckpointAbortCause },
     JobStopping { job: JobId },
     /// The job is not a stream, or has a source that is not stoppable. It goes on.
     StopRefused { job: JobId },
@@ -61,17 +66,17 @@ pub enum Claim {
     /// A fetch failure ended the set. Its running attempts go on as zombies.
     SetAbandoned { vertex: VertexId, set: u32 },
     VertexCompleted { vertex: VertexId },
-    TaskLaunched { who: Who, set: u32, slot: u32, epoch: Epoch, locality: Locality, speculative: bool },
+    TaskLaunched { who: AttemptRef, set: u32, slot: u32, epoch: Epoch, locality: Locality, speculative: bool },
     /// The driver took an attempt's success. `records` are those returned to the driver.
-    TaskFinished { who: Who, #[serde(serialize_with = "count")] records: Option<Arc<[Record]>> },
+    TaskFinished { who: AttemptRef, #[serde(serialize_with = "count")] records: Option<Arc<[Record]>> },
     /// `counted` against the limits on failures.
-    TaskFailed { who: Who, set: u32, failure: Failure, counted: bool },
+    TaskFailed { who: AttemptRef, set: u32, failure: Failure, counted: bool },
     /// An attempt ended whose outcome no longer mattered.
-    TaskKilled { who: Who },
+    TaskKilled { who: AttemptRef },
     /// A success came from a set older than its worker's last loss of outputs.
-    TaskFenced { who: Who },
+    TaskFenced { who: AttemptRef },
     /// A task that waited for input gave its slot up.
-    TaskYielded { who: Who },
+    TaskYielded { who: AttemptRef },
     /// A finished task is to run again.
     TaskReset { task: TaskId },
     /// The task may yield other records than before, so its earlier attempts no longer count.
@@ -79,8 +84,8 @@ pub enum Claim {
     /// A result task's records were taken back.
     ResultRevoked { task: TaskId },
     RecoveryScheduled { job: JobId, delay: Time },
-    OutputRegistered { who: Who, incarnation: Incarnation, epoch: Epoch, file: ShuffleFile },
-    OutputLost { who: Who, cause: Loss },
+    OutputRegistered { who: AttemptRef, incarnation: Incarnation, epoch: Epoch, file: ShuffleFile },
+    OutputLost { who: AttemptRef, cause: Loss },
     /// All outputs of an incarnation count as lost, and sets up to this epoch may register none there.
     OutputsDisowned { worker: WorkerId, incarnation: Incarnation, epoch: Epoch, cause: Loss },
     EpochRaised { epoch: Epoch },
@@ -88,47 +93,47 @@ pub enum Claim {
     WorkerRequested { worker: WorkerId },
     WorkerAdded { worker: WorkerId, incarnation: Incarnation },
     WorkerDraining { worker: WorkerId },
-    WorkerLost { worker: WorkerId, incarnation: Incarnation, cause: Silence },
+    WorkerLost { worker: WorkerId, incarnation: Incarnation, cause: WorkerLossCause },
     /// Without a vertex, every job avoids the worker.
     WorkerExcluded { worker: WorkerId, vertex: Option<VertexId> },
-    CommitGranted { who: Who },
-    CommitDenied { who: Who },
-    SplitAssigned { who: Who, split: u32, local: bool },
+    CommitGranted { who: AttemptRef },
+    CommitDenied { who: AttemptRef },
+    SplitAssigned { who: AttemptRef, split: u32, local: bool },
 
     // By a worker.
     /// `work` is what the attempt would take by itself on this worker.
-    TaskStarted { who: Who, slot: u32, epoch: Epoch, grant: Resources, work: Time },
+    TaskStarted { who: AttemptRef, slot: u32, epoch: Epoch, grant: Resources, work: Time },
     /// The attempt knows which attempts it reads on this edge.
-    InputLocated { who: Who, edge: EdgeId, origins: Origins },
-    BlocksRead { who: Who, edge: EdgeId, #[serde(serialize_with = "length")] blocks: Vec<BlockRead> },
-    FetchFailed { who: Who, failure: FetchFailure },
+    InputLocated { who: AttemptRef, edge: EdgeId, origins: Origins },
+    BlocksRead { who: AttemptRef, edge: EdgeId, #[serde(serialize_with = "length")] blocks: Vec<BlockRead> },
+    FetchFailed { who: AttemptRef, failure: FetchFailure },
     /// The attempt's pipelined partitions have their first data.
-    PipeOpened { who: Who },
+    PipeOpened { who: AttemptRef },
     /// The write has begun.
-    ShuffleWrite { who: Who, file: ShuffleFile, bytes: u64 },
+    ShuffleWrite { who: AttemptRef, file: ShuffleFile, bytes: u64 },
     /// The write is whole and durable.
-    ShuffleCommitted { who: Who, #[serde(serialize_with = "length")] blocks: Vec<BlockWritten> },
-    WriteReverted { who: Who, file: ShuffleFile },
-    CommitRequested { who: Who },
-    CommitStarted { who: Who },
-    TaskCommitted { who: Who },
+    ShuffleCommitted { who: AttemptRef, #[serde(serialize_with = "length")] blocks: Vec<BlockWritten> },
+    WriteReverted { who: AttemptRef, file: ShuffleFile },
+    CommitRequested { who: AttemptRef },
+    CommitStarted { who: AttemptRef },
+    TaskCommitted { who: AttemptRef },
     /// Checkpoint 0 is the start of the job, or the savepoint that it resumes. The task goes on after `loading`.
-    StateRestored { who: Who, checkpoint: u64, bytes: u64, loading: Time },
+    StateRestored { who: AttemptRef, checkpoint: u64, bytes: u64, loading: Time },
     /// A source of a stream has emitted the records `from..to` of this part.
-    RecordsRead { who: Who, part: u32, from: u64, to: u64 },
+    RecordsRead { who: AttemptRef, part: u32, from: u64, to: u64 },
     /// Records of a stream have reached a vertex with a sink, `latency` after the first of them was due at its source.
-    RecordsArrived { who: Who, records: u64, latency: Time },
+    RecordsArrived { who: AttemptRef, records: u64, latency: Time },
     /// The first barrier of a checkpoint has come in.
-    AlignmentStarted { who: Who, checkpoint: u64 },
-    SnapshotTaken { who: Who, checkpoint: u64 },
-    StateSaved { who: Who, checkpoint: u64, bytes: u64 },
-    NoticeReceived { who: Who, checkpoint: u64 },
+    AlignmentStarted { who: AttemptRef, checkpoint: u64 },
+    SnapshotTaken { who: AttemptRef, checkpoint: u64 },
+    StateSaved { who: AttemptRef, checkpoint: u64, bytes: u64 },
+    NoticeReceived { who: AttemptRef, checkpoint: u64 },
     /// The task of a stream has passed on its last record, and waits for a checkpoint to cover it.
-    TaskDrained { who: Who },
+    TaskDrained { who: AttemptRef },
     /// The worker obeys the driver of this term from now on.
     DriverFollowed { term: Term },
     /// With how many completion callbacks it ran, and whether it gave shuffle writers back.
-    TaskEnded { who: Who, failure: Option<Failure>, callbacks: u32, released_writers: bool, metrics: Box<TaskMetrics> },
+    TaskEnded { who: AttemptRef, failure: Option<Failure>, callbacks: u32, released_writers: bool, metrics: Box<TaskMetrics> },
 
     // By either.
     Probe { probe: Probe },
@@ -136,7 +141,7 @@ pub enum Claim {
 
 impl Claim {
     /// The attempt that the claim is about.
-    pub fn who(&self) -> Option<Who> {
+    pub fn who(&self) -> Option<AttemptRef> {
         use Claim::*;
         match self {
             TaskLaunched { who, .. }

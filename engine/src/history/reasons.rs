@@ -80,7 +80,7 @@ pub enum Loss {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
-pub enum Silence {
+pub enum WorkerLossCause {
     Disconnected,
     TimedOut,
     /// A later incarnation registered.
@@ -174,7 +174,7 @@ pub enum Abort {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
-pub enum Lapse {
+pub enum CheckpointAbortCause {
     TimedOut,
     /// A task of the job failed or was killed.
     TaskEnded,

@@ -26,7 +26,8 @@ pub struct Listing {
 impl Listing {
     pub fn new(env: &Environment, edge: EdgeId, mut outputs: Vec<Rc<MapStatus>>) -> Listing {
         let origins = outputs.iter().map(|status| status.origin).collect();
-        let server = |status: &Rc<MapStatus>| server_of(env, status);
+        let storage = env.settings.shuffle_storage();
+        let server = |status: &Rc<MapStatus>| storage.server(env.cluster, status.who.worker, status.incarnation);
         outputs.sort_by_key(server);
         let (mut servers, mut starts) = (Vec::new(), vec![0]);
         for served in outputs.chunk_by(|one, other| server(one) == server(other)) {
@@ -54,13 +55,5 @@ impl Listing {
     pub fn with_records_for(&self, consumer: TaskId) -> impl Iterator<Item = usize> {
         let from_consumer = &self.blocks[self.blocks.partition_point(|block| block.0 < consumer)..];
         from_consumer.iter().take_while(move |block| block.0 == consumer).map(|block| block.1 as usize)
-    }
-}
-
-fn server_of(env: &Environment, status: &MapStatus) -> Peer {
-    let worker = status.who.worker;
-    match env.settings.shuffle_service {
-        true => Peer { node: env.cluster.shuffle_service(env.cluster.workers[worker].host), incarnation: None },
-        false => Peer { node: worker.node(), incarnation: Some(status.incarnation) },
     }
 }

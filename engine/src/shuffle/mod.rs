@@ -1,13 +1,18 @@
 //! Blocking outputs, as the driver, the workers and the shuffle services all know them.
 
+pub(crate) mod file;
 mod listing;
 pub(crate) mod segment;
+pub(crate) mod server;
 mod status;
+mod storage;
 
 use std::rc::Rc;
 
+pub use file::ShuffleFile;
 pub use listing::Listing;
 pub use status::{MapStatus, compress_size, decompress_size};
+pub use storage::ShuffleStorage;
 use wavetank_sim::Incarnation;
 
 use crate::ids::{EdgeId, TaskId};

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use wavetank_sim::Incarnation;
 
-use crate::file::ShuffleFile;
-use crate::history::Who;
+use crate::history::AttemptRef;
 use crate::ids::{AttemptId, EdgeId, TaskId};
+use crate::shuffle::file::ShuffleFile;
 
 const SIZE_BASE: f64 = 1.1;
 
@@ -26,7 +26,7 @@ pub fn decompress_size(byte: u8) -> u64 {
 /// All blocking output of one attempt.
 #[derive(Clone)]
 pub struct MapStatus {
-    pub who: Who,
+    pub who: AttemptRef,
     pub incarnation: Incarnation,
     /// The attempt that wrote the bytes. It differs from `who` if that adopted an existing file.
     pub origin: AttemptId,

@@ -10,7 +10,7 @@ use super::inputs::{Batch, Inputs};
 use super::outputs::Outputs;
 use super::stream::Stream;
 use crate::graph::Vertex;
-use crate::history::{Claim, Failure, Who};
+use crate::history::{AttemptRef, Claim, Failure};
 use crate::message::{Cx, Hold, Launch, Message, Product, Token};
 use crate::operator::{Chain, Sink, SinkContext, TaskContext, TaskError, TaskMetrics, Writer};
 use crate::probe::Probe;
@@ -45,7 +45,7 @@ pub(super) enum Stage {
 }
 
 pub(super) struct Attempt<'a> {
-    pub who: Who,
+    pub who: AttemptRef,
     pub launch: Rc<Launch>,
     pub vertex: &'a Vertex,
     pub context: TaskContext<'a>,
@@ -77,7 +77,7 @@ pub(super) struct Attempt<'a> {
 impl<'a> Attempt<'a> {
     pub fn new(launch: Rc<Launch>, site: &mut Site<'a>, cx: &mut Cx) -> Attempt<'a> {
         let (env, task) = (site.env, launch.task);
-        let (vertex, who) = (env.graph.vertex(task), Who { task, attempt: launch.attempt, worker: site.id });
+        let (vertex, who) = (env.graph.vertex(task), AttemptRef { task, attempt: launch.attempt, worker: site.id });
         let mut context = env.graph.context(env.seed, task);
         context.attempt = launch.attempt;
         context.earlier_attempts = launch.earlier_attempts;

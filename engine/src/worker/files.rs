@@ -7,19 +7,19 @@ use std::rc::Rc;
 use wavetank_sim::{DiskOp, stable_hash};
 
 use crate::environment::Environment;
-use crate::file::{FileName, ShuffleFile};
-use crate::history::{BlockWritten, Claim, Who};
+use crate::history::{AttemptRef, BlockWritten, Claim};
 use crate::ids::{AttemptId, WorkerId};
 use crate::message::{Cx, Hold, Token};
 use crate::probe::Probe;
 use crate::safeguard::Safeguard;
 use crate::settings::ShuffleFiles;
+use crate::shuffle::file::{FileName, ShuffleFile};
 use crate::shuffle::segment::{self, Block};
 use crate::shuffle::{MapStatus, compress_size};
 
 /// One attempt's writers, and what they have written.
 pub(super) struct Lease {
-    who: Who,
+    who: AttemptRef,
     pub file: ShuffleFile,
     /// The name under which readers will find the file.
     public: ShuffleFile,
@@ -63,12 +63,12 @@ impl Files {
         let on_disk = cx.disk().paths().filter(|file| file.worker == worker);
         let leftovers: Vec<_> = on_disk.filter(|file| !self.files.contains_key(file)).copied().collect();
         leftovers.into_iter().for_each(|file| cx.disk_op(DiskOp::Delete(file), None));
-        if env.settings.shuffle_service && !outputs.is_empty() {
+        if env.settings.shuffle_storage().outlives_worker() && !outputs.is_empty() {
             cx.record(Claim::Probe { probe: Probe::OUTPUT_OUTLIVED_WORKER });
         }
     }
 
-    pub fn acquire_writers(&mut self, who: Who, generation: u32, env: &Environment, cx: &mut Cx) -> Lease {
+    pub fn acquire_writers(&mut self, who: AttemptRef, generation: u32, env: &Environment, cx: &mut Cx) -> Lease {
         let named = |name| ShuffleFile { worker: who.worker, name };
         let public = match env.settings.shuffle_files {
             ShuffleFiles::PerAttempt => named(FileName::Attempt(who.attempt)),

@@ -6,14 +6,14 @@ use std::collections::{BTreeSet, VecDeque};
 use wavetank_sim::Channel;
 
 use super::inputs::Batch;
-use crate::history::{Claim, Who};
+use crate::history::{AttemptRef, Claim};
 use crate::message::{Cx, Mark, Message};
 use crate::probe::Probe;
 
 type Arrival = (Channel, Mark, Batch);
 
 pub(super) struct Gate {
-    who: Who,
+    who: AttemptRef,
     channels: usize,
     blocks: bool,
     /// The channels that may still bring records.
@@ -33,7 +33,7 @@ pub(super) enum Passage {
 }
 
 impl Gate {
-    pub fn new(who: Who, channels: usize, blocks: bool) -> Gate {
+    pub fn new(who: AttemptRef, channels: usize, blocks: bool) -> Gate {
         let (arrived, held, aligned) = Default::default();
         Gate { who, channels, blocks, open: channels, arrived, held, checkpoint: 0, aligned }
     }

@@ -31,8 +31,8 @@ use crate::link::Link;
 use crate::message::{Cx, Launch, Message, Order, Report, Token, Wire, WorkerSignal};
 use crate::probe::Probe;
 use crate::safeguard::Safeguard;
-use crate::server;
 use crate::shuffle::Listing;
+use crate::shuffle::server;
 
 /// How long a worker that the driver has given up takes to start again.
 const RESTART_TIME: Time = Time::from_secs(1);
@@ -144,7 +144,7 @@ impl<'a> Worker<'a> {
                 self.step(attempt, cx, |attempt, _, cx| attempt.handle_commit_answer(granted, cx));
             }
             Message::Lead => self.site.send_heartbeat(cx),
-            Message::Cue(id, cue) => self.step(id, cx, |attempt, _, _| attempt.handle_cue(cue)),
+            Message::CheckpointOrder(id, cue) => self.step(id, cx, |attempt, _, _| attempt.handle_cue(cue)),
             _ => {}
         }
     }
@@ -152,7 +152,7 @@ impl<'a> Worker<'a> {
     fn obey(&mut self, order: Order, cx: &mut Cx) {
         match order {
             Order::Keep(outputs) => self.site.files.keep_only(&outputs, self.site.env, self.site.id, cx),
-            Order::Cue(id, cue) => self.step(id, cx, |attempt, _, _| attempt.handle_cue(cue)),
+            Order::CheckpointOrder(id, cue) => self.step(id, cx, |attempt, _, _| attempt.handle_cue(cue)),
             Order::Launch(launch) => self.launch(launch, cx),
             Order::Kill(id) => self.step(id, cx, |attempt, _, cx| attempt.interrupt(Failure::Killed, cx)),
             Order::ReleaseOutputs(ids) => ids.into_iter().for_each(|id| self.site.files.release_output(id, cx)),

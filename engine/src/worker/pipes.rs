@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use wavetank_sim::Channel;
 
-use crate::history::{Claim, Who};
+use crate::history::{AttemptRef, Claim};
 use crate::ids::{AttemptId, EdgeId, TaskId};
 use crate::message::{Buffer, Cx, Hold, Mark, Message, Upstream};
 use crate::probe::Probe;
@@ -44,7 +44,7 @@ impl Pipes {
         self.stalls.contains_key(&producer)
     }
 
-    pub fn push(&mut self, who: Who, edge: EdgeId, consumer: TaskId, buffer: Buffer, size: u64, cx: &mut Cx) {
+    pub fn push(&mut self, who: AttemptRef, edge: EdgeId, consumer: TaskId, buffer: Buffer, size: u64, cx: &mut Cx) {
         let key = (who.attempt, edge, consumer);
         self.pipes.entry(key).or_insert_with(|| Pipe::new(who.task));
         cx.acquire(Hold::Buffers(who.task), 1);

@@ -13,7 +13,7 @@ use super::gate::{Gate, Passage};
 use super::inputs::Batch;
 use crate::graph::{Partitioner, Streaming};
 use crate::history::{Claim, Failure};
-use crate::message::{Buffer, Cue, Cx, Mark, Report, Restore, Saved, Token};
+use crate::message::{Buffer, CheckpointOrder, Cx, Mark, Report, Restore, Saved, Token};
 use crate::record::Record;
 use crate::safeguard::Safeguard;
 use crate::state::{TaskState, state_key};
@@ -24,7 +24,7 @@ pub(super) struct Stream<'a> {
     feed: Option<Feed<'a>>,
     /// Triggers and splits. Their order decides which splits a checkpoint covers.
     instructions: VecDeque<Instruction>,
-    notices: VecDeque<Cue>,
+    notices: VecDeque<CheckpointOrder>,
     last_trigger: u64,
     /// A source emits between any two barriers, or checkpoints could crowd its records out.
     has_emitted: bool,
@@ -87,22 +87,22 @@ impl<'a> Attempt<'a> {
         self.stream.as_mut().expect("it is a task of a stream")
     }
 
-    pub fn handle_cue(&mut self, cue: Cue) -> Step {
+    pub fn handle_cue(&mut self, cue: CheckpointOrder) -> Step {
         let stream = self.stream();
         match cue {
-            Cue::Trigger { checkpoint, halts } if checkpoint > stream.last_trigger => {
+            CheckpointOrder::Trigger { checkpoint, halts } if checkpoint > stream.last_trigger => {
                 stream.last_trigger = checkpoint;
                 stream.instructions.push_back(Instruction::Trigger { checkpoint, halts });
             }
-            Cue::Trigger { .. } => {}
-            Cue::Abort(aborted) => {
+            CheckpointOrder::Trigger { .. } => {}
+            CheckpointOrder::Abort(aborted) => {
                 stream.gate.pass_over(aborted);
                 stream.last_trigger = stream.last_trigger.max(aborted);
                 stream
                     .instructions
                     .retain(|next| !matches!(*next, Instruction::Trigger { checkpoint, .. } if checkpoint <= aborted));
             }
-            Cue::Complete(_) | Cue::Conclude(_) => stream.notices.push_back(cue),
+            CheckpointOrder::Complete(_) | CheckpointOrder::Conclude(_) => stream.notices.push_back(cue),
         }
         Ok(())
     }
@@ -119,11 +119,11 @@ impl<'a> Attempt<'a> {
             let (attempt, key) = (self.who.attempt, state_key(self.vertex.job, checkpoint, self.who.attempt));
             let op = StoreOp::Put { key, bytes, origin: attempt.0.into() };
             cx.store_op_in(Some(self.term), op, Token::StateSaved(attempt, checkpoint));
-        } else if let Some(notice @ (Cue::Complete(checkpoint) | Cue::Conclude(checkpoint))) =
+        } else if let Some(notice @ (CheckpointOrder::Complete(checkpoint) | CheckpointOrder::Conclude(checkpoint))) =
             self.stream().notices.pop_front()
         {
             cx.record(Claim::NoticeReceived { who: self.who, checkpoint });
-            if let Cue::Conclude(_) = notice {
+            if let CheckpointOrder::Conclude(_) = notice {
                 self.stage = Stage::Concluding;
             }
             self.step_sink(cx, |sink, store| sink.checkpoint_complete(checkpoint, store))?;

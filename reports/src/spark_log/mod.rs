@@ -13,7 +13,7 @@ use numbering::Numbering;
 use serde_json::{Value, json};
 use wavetank_engine::Setup;
 use wavetank_engine::graph::Workload;
-use wavetank_engine::history::{Claim, Failure, JobOutcome, Silence, Who};
+use wavetank_engine::history::{AttemptRef, Claim, Failure, JobOutcome, WorkerLossCause};
 use wavetank_engine::ids::{AttemptId, IdVec, JobId, TaskId, VertexId, WorkerId};
 use wavetank_engine::operator::TaskMetrics;
 use wavetank_scenarios::{Chronicle, Error, Model, Scenario, describe};
@@ -109,7 +109,7 @@ impl Log<'_> {
     fn observe(&mut self, claim: &Claim) {
         match *claim {
             Claim::WorkerAdded { worker, .. } => self.add_executor(worker),
-            Claim::WorkerLost { worker, cause: Silence::Retired, .. } => {
+            Claim::WorkerLost { worker, cause: WorkerLossCause::Retired, .. } => {
                 self.remove_executor(worker, "Executor killed by driver.")
             }
             Claim::WorkerLost { worker, .. } => self.remove_executor(worker, "The worker was lost."),
@@ -241,7 +241,12 @@ impl Log<'_> {
         }
     }
 
-    fn start_task(&mut self, Who { task, attempt, worker, .. }: Who, locality: &str, is_speculative: bool) {
+    fn start_task(
+        &mut self,
+        AttemptRef { task, attempt, worker, .. }: AttemptRef,
+        locality: &str,
+        is_speculative: bool,
+    ) {
         let (graph, host) = (&self.setup.graph, self.host(worker));
         let (vertex, partition) = (graph.vertex_id(task), graph.index(task));
         let set = &mut self.sets[vertex];
@@ -262,7 +267,7 @@ impl Log<'_> {
         self.attempts.insert(attempt, (start, None));
     }
 
-    fn reason(&self, who: Who, failure: &Failure, is_counted: bool) -> Value {
+    fn reason(&self, who: AttemptRef, failure: &Failure, is_counted: bool) -> Value {
         let (graph, executor) = (&self.setup.graph, |worker: WorkerId| self.executors[worker].0.to_string());
         match failure {
             Failure::WorkerLost => json!({

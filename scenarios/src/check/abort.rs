@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use wavetank_engine::Setup;
 use wavetank_engine::cluster::Resources;
 use wavetank_engine::graph::{CutShort, Workload};
-use wavetank_engine::history::{Abort, Claim, Failure, JobOutcome, Silence};
+use wavetank_engine::history::{Abort, Claim, Failure, JobOutcome, WorkerLossCause};
 use wavetank_engine::ids::{AttemptId, JobId, TaskId, VertexId};
 use wavetank_engine::operator::Publication;
 use wavetank_engine::settings::Restart;
@@ -150,7 +150,7 @@ impl Check for Aborts {
                     self.hosts_with_failures.insert(world.setup.cluster.workers[who.worker].host);
                 }
             }
-            Claim::WorkerLost { worker, cause: Silence::Retired, .. } => {
+            Claim::WorkerLost { worker, cause: WorkerLossCause::Retired, .. } => {
                 let cluster = &world.setup.cluster;
                 if cluster.autoscale.is_none() && cluster.workers[worker].leave_at.is_none_or(|at| event.at < at) {
                     return Err(format!("the driver retired worker {}, which was to stay", worker.0));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wavetank_engine::history::{Claim, Who};
+use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{AttemptId, JobId, TaskId};
 
 use super::World;
@@ -13,7 +13,7 @@ pub(super) struct Answers {
     twins: BTreeMap<TaskId, (u32, u32)>,
     latest_attempt: Option<AttemptId>,
     /// For each job that has had a full failover: the failure, and the latest attempt that it swept away.
-    swept: BTreeMap<JobId, (Who, Option<AttemptId>)>,
+    swept: BTreeMap<JobId, (AttemptRef, Option<AttemptId>)>,
 }
 
 impl Answers {

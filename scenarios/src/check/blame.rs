@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use wavetank_engine::cluster::Role;
-use wavetank_engine::history::{Claim, Failure, FetchFailure, FetchProblem, Loss, Silence, Who};
+use wavetank_engine::history::{AttemptRef, Claim, Failure, FetchFailure, FetchProblem, Loss, WorkerLossCause};
 use wavetank_engine::ids::{AttemptId, IdVec, TaskId, WorkerId};
 use wavetank_engine::{Setup, ShuffleFile};
 use wavetank_sim::{DiskError, Fact, Incarnation, Mishap, NodeId, StoreError};
@@ -54,7 +54,7 @@ impl Blame {
             }
             (&What::Fact(Fact::ProcessExited { incarnation }), _)
                 if event.worker(world.setup).is_some_and(|worker| self.harm[worker].retired == Some(incarnation)) => {}
-            (&What::Claim(Claim::WorkerLost { worker, incarnation, cause: Silence::Retired }), _) => {
+            (&What::Claim(Claim::WorkerLost { worker, incarnation, cause: WorkerLossCause::Retired }), _) => {
                 self.harm[worker].retired = Some(incarnation)
             }
             (What::Fact(fact), Some(node)) => self.observe_fact(fact, node, world.setup),
@@ -118,7 +118,7 @@ impl Blame {
     }
 
     /// Whether a fault or the user's own code can have caused the failure.
-    pub fn explains(&self, who: Who, failure: &Failure, world: &World) -> bool {
+    pub fn explains(&self, who: AttemptRef, failure: &Failure, world: &World) -> bool {
         let harm = self.harm[who.worker];
         match failure {
             // A sink that asks the store for what is not there has erred by itself.

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use wavetank_engine::history::{Claim, Who};
+use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{AttemptId, Epoch, WorkerId};
 use wavetank_sim::{Fact, Incarnation, Term};
 
@@ -87,7 +87,7 @@ impl Check for Epochs {
     }
 }
 
-fn was_valid(reader: Who, output: AttemptId, world: &World) -> Result<(), String> {
+fn was_valid(reader: AttemptRef, output: AttemptId, world: &World) -> Result<(), String> {
     let stamp = world.past.attempt(reader.attempt).stamp;
     match world.past.find(output).and_then(|output| Some((output.who, output.loss?.1))) {
         Some((producer, lost)) if lost < stamp => Err(format!(

@@ -3,19 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wavetank_engine::Setup;
-use wavetank_engine::history::{Claim, Failure, Who};
+use wavetank_engine::history::{AttemptRef, Claim, Failure};
 use wavetank_engine::ids::{VertexId, WorkerId};
 use wavetank_sim::Time;
 
 #[derive(Default)]
 pub(super) struct Exclusions {
     /// Of the vertices that are at work.
-    failures: BTreeMap<VertexId, BTreeMap<WorkerId, Vec<Who>>>,
+    failures: BTreeMap<VertexId, BTreeMap<WorkerId, Vec<AttemptRef>>>,
     /// How many tasks of completed vertices have failed on each worker, and until when it is excluded for that.
     records: BTreeMap<WorkerId, (u32, Time)>,
 }
 
-fn distinct_tasks(failures: &[Who]) -> u32 {
+fn distinct_tasks(failures: &[AttemptRef]) -> u32 {
     failures.iter().map(|who| who.task).collect::<BTreeSet<_>>().len() as u32
 }
 
@@ -49,7 +49,12 @@ impl Exclusions {
     }
 
     /// For whom the attempt's worker or host is excluded, if it is.
-    pub fn bar(&self, who: Who, now: Time, Setup { graph, cluster, settings, .. }: &Setup) -> Option<&'static str> {
+    pub fn bar(
+        &self,
+        who: AttemptRef,
+        now: Time,
+        Setup { graph, cluster, settings, .. }: &Setup,
+    ) -> Option<&'static str> {
         let (limits, of_vertex) = (&settings.exclusion, self.failures.get(&graph.vertex_id(who.task)));
         let on = |worker: WorkerId| of_vertex.and_then(|failures| failures.get(&worker)).map_or(&[][..], Vec::as_slice);
         let own_failures = |worker| on(worker).iter().filter(|failed| failed.task == who.task).count() as u32;

@@ -22,7 +22,7 @@ mod work;
 
 pub(crate) use leak::Leak;
 pub(crate) use panel::Panel;
-use wavetank_engine::history::Who;
+use wavetank_engine::history::AttemptRef;
 use wavetank_engine::{Setup, Wire};
 use wavetank_sim::{Simulation, Store};
 
@@ -73,7 +73,7 @@ impl World<'_> {
         self.sim.store()
     }
 
-    pub(crate) fn name(&self, who: Who) -> String {
+    pub(crate) fn name(&self, who: AttemptRef) -> String {
         format!("{} (attempt {}, worker {})", self.setup.graph.task_name(who.task), who.attempt.0, who.worker.0)
     }
 }

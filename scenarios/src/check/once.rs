@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use wavetank_engine::history::{Claim, JobOutcome, Who};
+use wavetank_engine::history::{AttemptRef, Claim, JobOutcome};
 use wavetank_engine::ids::{AttemptId, IdVec, TaskId};
 use wavetank_engine::operator::is_published;
 use wavetank_engine::{Record, Setup};
@@ -17,7 +17,7 @@ pub(super) struct Once {
     /// Each published object's writer and bytes.
     objects: BTreeMap<Arc<str>, (u64, Vec<u8>)>,
     /// For each task, the first attempt to publish an object, and that object.
-    publishers: BTreeMap<TaskId, (Who, Arc<str>)>,
+    publishers: BTreeMap<TaskId, (AttemptRef, Arc<str>)>,
     has_returned: IdVec<TaskId, bool>,
 }
 

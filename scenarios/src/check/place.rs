@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use wavetank_engine::Setup;
 use wavetank_engine::cluster::Resources;
 use wavetank_engine::graph::{InputConstraint, Pattern};
-use wavetank_engine::history::{Claim, Failure, Who};
+use wavetank_engine::history::{AttemptRef, Claim, Failure};
 use wavetank_engine::ids::{AttemptId, EdgeId, IdVec, TaskId, VertexId, WorkerId};
 use wavetank_engine::settings::Scheduling;
 use wavetank_sim::Fact;
@@ -20,9 +20,9 @@ const STILL: Moment = Moment::MAX;
 
 pub(super) struct Places {
     /// By the workers' claims: who runs in which slot, with which grant.
-    occupants: IdVec<WorkerId, Vec<(Who, u32, Resources)>>,
+    occupants: IdVec<WorkerId, Vec<(AttemptRef, u32, Resources)>>,
     /// By the driver's claims: the live attempts of co-located tasks, by group and index.
-    co_located: BTreeMap<(VertexId, u32), Vec<(Who, u32)>>,
+    co_located: BTreeMap<(VertexId, u32), Vec<(AttemptRef, u32)>>,
     exclusions: Exclusions,
     abandoned: BTreeSet<(VertexId, u32)>,
 
@@ -50,10 +50,10 @@ impl Places {
         }
     }
 
-    fn occupy(&mut self, who: Who, slot: u32, grant: Resources, world: &World) -> Result<(), String> {
+    fn occupy(&mut self, who: AttemptRef, slot: u32, grant: Resources, world: &World) -> Result<(), String> {
         let (graph, machine) = (&world.setup.graph, &world.setup.cluster.workers[who.worker]);
         let (vertex, occupants) = (graph.vertex(who.task), &mut self.occupants[who.worker]);
-        let may_share = |other: &Who| {
+        let may_share = |other: &AttemptRef| {
             let theirs = graph.vertex(other.task);
             vertex.sharing_group.is_some()
                 && (vertex.job, &vertex.sharing_group) == (theirs.job, &theirs.sharing_group)
@@ -74,13 +74,13 @@ impl Places {
         Err(format!("{} {wrong}", world.name(who)))
     }
 
-    fn partners(&mut self, who: Who, world: &World) -> Option<&mut Vec<(Who, u32)>> {
+    fn partners(&mut self, who: AttemptRef, world: &World) -> Option<&mut Vec<(AttemptRef, u32)>> {
         let graph = &world.setup.graph;
         Some(self.co_located.entry((graph.vertex(who.task).co_location_group?, graph.index(who.task))).or_default())
     }
 
     /// Only a task that is a region by itself is sure to launch at the moment when it gets its slot.
-    fn admit(&self, who: Who, set: u32, world: &World) -> Result<(), String> {
+    fn admit(&self, who: AttemptRef, set: u32, world: &World) -> Result<(), String> {
         let (setup, worker) = (world.setup, &world.past.workers[who.worker]);
         let excluded_for = || self.exclusions.bar(who, world.sim.now(), setup);
         let wrong = if !setup.graph.regions.is_alone(who.task) {
@@ -97,7 +97,7 @@ impl Places {
         Err(format!("{} is launched {wrong}", world.name(who)))
     }
 
-    fn launch(&mut self, who: Who, set: u32, slot: u32, world: &World) -> Result<(), String> {
+    fn launch(&mut self, who: AttemptRef, set: u32, slot: u32, world: &World) -> Result<(), String> {
         self.admit(who, set, world)?;
         self.pipes[who.task] = (who.attempt, false);
         if let Some(partners) = self.partners(who, world) {

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wavetank_engine::graph::Workload;
-use wavetank_engine::history::{Claim, Who};
+use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{JobId, TaskId};
 use wavetank_engine::settings::Restart;
 use wavetank_sim::Time;
@@ -79,7 +79,7 @@ impl Restarts {
         }
     }
 
-    fn has_waited(&mut self, who: Who, world: &World) -> Result<(), String> {
+    fn has_waited(&mut self, who: AttemptRef, world: &World) -> Result<(), String> {
         match self.not_before.remove(&who.task) {
             Some(due) if world.sim.now() < due && !world.past.has_paused_driver => {
                 Err(format!("{} is launched before the restart delay ends at {}", world.name(who), describe::time(due)))
@@ -90,7 +90,7 @@ impl Restarts {
 }
 
 impl Account {
-    fn allows(&self, who: Who, world: &World) -> Result<(), String> {
+    fn allows(&self, who: AttemptRef, world: &World) -> Result<(), String> {
         let Some(&last) = self.restarts.last() else { return Ok(()) };
         // A failure may join a restart that was booked a delay earlier, or a pause of the driver earlier.
         let is_within = |gap: Time, delay: Time, span: Time| {

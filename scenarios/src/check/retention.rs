@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use wavetank_engine::history::{Claim, Who};
+use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{JobId, TaskId};
 use wavetank_engine::state_key;
 use wavetank_sim::Term;
@@ -12,10 +12,10 @@ use super::World;
 #[derive(Default)]
 pub(super) struct Retention {
     /// Who has saved state in each checkpoint that is still of use, or not complete.
-    savers: BTreeMap<(JobId, u64), Vec<Who>>,
+    savers: BTreeMap<(JobId, u64), Vec<AttemptRef>>,
     /// The last completed checkpoint in which each task took part.
     latest: BTreeMap<TaskId, u64>,
-    obsolete: Vec<(JobId, u64, Who)>,
+    obsolete: Vec<(JobId, u64, AttemptRef)>,
 }
 
 impl Retention {
@@ -34,7 +34,7 @@ impl Retention {
         self.forget_deleted(world);
         let members = self.savers.get(&(job, checkpoint)).into_iter().flatten();
         self.latest.extend(members.map(|who| (who.task, checkpoint)));
-        let is_obsolete = |&(_, id): &(JobId, u64), savers: &mut Vec<Who>| {
+        let is_obsolete = |&(_, id): &(JobId, u64), savers: &mut Vec<AttemptRef>| {
             savers.iter().all(|who| self.latest.get(&who.task) != Some(&id))
         };
         for ((_, id), savers) in self.savers.extract_if((job, 0)..(job, checkpoint), is_obsolete) {
@@ -52,7 +52,7 @@ impl Retention {
             return Vec::new();
         }
         self.forget_deleted(world);
-        let describe = |&(_, id, who): &(JobId, u64, Who)| {
+        let describe = |&(_, id, who): &(JobId, u64, AttemptRef)| {
             format!("the state of {} in the obsolete checkpoint {id} is still in the store", world.name(who))
         };
         self.obsolete.iter().map(describe).collect()

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use wavetank_engine::Setup;
 use wavetank_engine::graph::Pattern;
-use wavetank_engine::history::{Claim, Loss, Who};
+use wavetank_engine::history::{AttemptRef, Claim, Loss};
 use wavetank_engine::ids::{IdVec, TaskId, VertexId};
 use wavetank_engine::settings::Scheduling;
 
@@ -27,7 +27,7 @@ struct Record {
 
 pub(super) struct Work {
     tasks: IdVec<TaskId, Record>,
-    reruns: Vec<Who>,
+    reruns: Vec<AttemptRef>,
     has_lost_worker: bool,
     kept: BTreeSet<VertexId>,
     answers: Answers,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use wavetank_engine::history::Who;
+use wavetank_engine::history::AttemptRef;
 use wavetank_engine::ids::WorkerId;
 use wavetank_engine::{DriverSignal, Engine, LAST_TERM, ShuffleFile, WorkerSignal};
 use wavetank_sim::{Condition, HostId, Hosts, Mishap, NodeId, Stream, Term, Time};
@@ -53,7 +53,7 @@ impl Injector<'_> {
             {
                 // A trigger's attempt that has ended stands for its worker.
                 let aim = if named == Subject::default() { Subject { task: None, ..aim } } else { aim };
-                let Who { task, attempt, worker, .. } = strike_attempt(fault, aim, engine, past)?;
+                let AttemptRef { task, attempt, worker, .. } = strike_attempt(fault, aim, engine, past)?;
                 strike.victim =
                     Subject { task: Some(task), attempt: Some(attempt), worker: Some(worker), ..strike.victim };
             }
@@ -149,7 +149,7 @@ impl Injector<'_> {
             (self.plan[strike.fault].fault.scope, cluster.hosts.get(host.index()))
         {
             nodes = on_host.workers.iter().map(|worker| worker.node()).collect();
-            nodes.extend(self.setup.settings.shuffle_service.then(|| cluster.shuffle_service(host)));
+            nodes.extend(self.setup.settings.shuffle_storage().service_on(cluster, host));
         }
         nodes.retain(|&node| engine.sim.is_up(node));
         nodes
@@ -217,7 +217,7 @@ fn cut(victim: Hosts, peers: Hosts, direction: Direction) -> Vec<Condition> {
     }
 }
 
-fn strike_attempt(fault: &Fault, aim: Subject, engine: &mut Engine, past: &Past) -> Option<Who> {
+fn strike_attempt(fault: &Fault, aim: Subject, engine: &mut Engine, past: &Past) -> Option<AttemptRef> {
     let workers = aim.worker.map_or(&*past.workers, |worker| std::slice::from_ref(&past.workers[worker]));
     let running = workers.iter().flat_map(|worker| &worker.attempts).map(|&attempt| past.attempt(attempt));
     let mut aimed_at = running.filter(|attempt| {

@@ -1,7 +1,7 @@
 //! The figures of a run, counted from its history.
 
 use wavetank_engine::Setup;
-use wavetank_engine::history::{Claim, Failure, Locality, Silence};
+use wavetank_engine::history::{Claim, Failure, Locality, WorkerLossCause};
 use wavetank_engine::ids::{IdVec, TaskId};
 
 use crate::event::{Event, Turn, What};
@@ -90,7 +90,9 @@ impl Counter {
             Some(Claim::CheckpointCompleted { .. }) => counts.checkpoints += 1,
             Some(Claim::CheckpointAborted { .. }) => counts.aborted_checkpoints += 1,
             Some(Claim::TermBegan { term }) => counts.term = term.0.into(),
-            Some(Claim::WorkerLost { cause, .. }) => counts.lost_workers += u64::from(*cause != Silence::Retired),
+            Some(Claim::WorkerLost { cause, .. }) => {
+                counts.lost_workers += u64::from(*cause != WorkerLossCause::Retired)
+            }
             _ => {}
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wavetank_engine::Setup;
-use wavetank_engine::history::{Claim, Who};
+use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{JobId, TaskId, VertexId};
 use wavetank_sim::{Fact, Time};
 
@@ -70,7 +70,7 @@ struct Readings {
     latencies: Vec<(Time, u64)>,
     checkpoints: Vec<(Time, u64)>,
     recoveries: Vec<(Time, u64)>,
-    up: BTreeMap<TaskId, Who>,
+    up: BTreeMap<TaskId, AttemptRef>,
     down: BTreeSet<TaskId>,
     down_since: Time,
     /// When the last task to restore its state can go on.
@@ -88,7 +88,7 @@ impl Meter {
             return;
         }
         let subject = event.subject(setup);
-        let mut lose = |is_lost: &dyn Fn(&Who) -> bool| {
+        let mut lose = |is_lost: &dyn Fn(&AttemptRef) -> bool| {
             for job in self.0.values_mut() {
                 job.up
                     .values()
@@ -148,7 +148,7 @@ impl Readings {
         }
     }
 
-    fn go_down(&mut self, who: Who, at: Time) {
+    fn go_down(&mut self, who: AttemptRef, at: Time) {
         if self.up.get(&who.task) == Some(&who) {
             self.up.remove(&who.task);
             if self.down.is_empty() {

@@ -1,7 +1,7 @@
 //! What a run takes from its cluster, measured from the history.
 
 use wavetank_engine::Setup;
-use wavetank_engine::history::{Claim, Who};
+use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{AttemptId, IdVec, JobId, TaskId, WorkerId};
 use wavetank_sim::{Fact, Time};
 
@@ -104,7 +104,7 @@ impl UsageMeter {
         }
     }
 
-    fn take_unreported(&mut self, who: Who) -> Time {
+    fn take_unreported(&mut self, who: AttemptRef) -> Time {
         let unreported = &mut self.unreported[who.worker];
         let position = unreported.iter().position(|&(attempt, _)| attempt == who.attempt);
         position.map_or(Time::ZERO, |position| unreported.swap_remove(position).1)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use wavetank_engine::graph::Workload;
-use wavetank_engine::history::{Claim, Failure, JobOutcome, Lapse, Loss, Silence, Who};
+use wavetank_engine::history::{AttemptRef, CheckpointAbortCause, Claim, Failure, JobOutcome, Loss, WorkerLossCause};
 use wavetank_engine::ids::{AttemptId, IdVec, TaskId, WorkerId};
 use wavetank_engine::operator::is_published;
 use wavetank_sim::{Fact, Term};
@@ -195,7 +195,7 @@ impl<'a> Narrator<'a> {
         }
     }
 
-    fn of_attempt(&self, claim: &Claim, who: Who, actor: &str) -> Option<Phrase> {
+    fn of_attempt(&self, claim: &Claim, who: AttemptRef, actor: &str) -> Option<Phrase> {
         use Weight::*;
         let task = self.graph.task_name(who.task);
         let name = &if self.numbers_attempts { format!("{task} (attempt {})", who.attempt.0) } else { task };
@@ -324,8 +324,10 @@ impl<'a> Narrator<'a> {
             }
             Claim::CheckpointCompleted { checkpoint: number, .. } => does(Context, "completes", checkpoint(number)),
             Claim::CheckpointAborted { checkpoint: number, cause, .. } => match cause {
-                Lapse::TimedOut => does(Notable, "aborts", checkpoint(number)).then_always(" after the timeout".into()),
-                Lapse::Subsumed => does(Routine, "drops", checkpoint(number)),
+                CheckpointAbortCause::TimedOut => {
+                    does(Notable, "aborts", checkpoint(number)).then_always(" after the timeout".into())
+                }
+                CheckpointAbortCause::Subsumed => does(Routine, "drops", checkpoint(number)),
                 _ => does(Notable, "aborts", checkpoint(number)),
             },
             Claim::SetSubmitted { vertex, tasks, .. } => {
@@ -345,8 +347,8 @@ impl<'a> Narrator<'a> {
             Claim::ResultRevoked { task: id } => does(Notable, "takes back the result of", task(id)),
             Claim::WorkerDraining { worker: id } => does(Context, "gives no more tasks to", worker(id)),
             Claim::WorkerLost { worker: id, cause, .. } => match cause {
-                Silence::Retired => does(Routine, "retires", worker(id)),
-                Silence::TimedOut => {
+                WorkerLossCause::Retired => does(Routine, "retires", worker(id)),
+                WorkerLossCause::TimedOut => {
                     does(Notable, "has heard nothing from", worker(id)).then(", and gives it up", ", and gives them up")
                 }
                 _ => does(Notable, "learns of the loss of", worker(id)),

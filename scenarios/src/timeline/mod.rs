@@ -9,7 +9,7 @@ pub(crate) use critical::Stint;
 pub use critical::{CriticalPath, Leg, Spent};
 use wavetank_engine::Setup;
 use wavetank_engine::graph::Pattern;
-use wavetank_engine::history::{Claim, Failure, Locality, Who};
+use wavetank_engine::history::{AttemptRef, Claim, Failure, Locality};
 use wavetank_engine::ids::{AttemptId, IdVec, TaskId, VertexId, WorkerId};
 use wavetank_engine::operator::TaskMetrics;
 use wavetank_sim::{Fact, Time};
@@ -21,7 +21,7 @@ use crate::run::Run;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Attempt {
-    pub who: Who,
+    pub who: AttemptRef,
     pub slot: u32,
     pub locality: Locality,
     pub is_speculative: bool,
@@ -156,7 +156,7 @@ impl<'a> Timeline<'a> {
         }
     }
 
-    fn stint(&self, Who { task, worker, .. }: Who, is_copy: bool, now: Time) -> Stint {
+    fn stint(&self, AttemptRef { task, worker, .. }: AttemptRef, is_copy: bool, now: Time) -> Stint {
         let (graph, Progress { latest, last_change, .. }) = (&self.setup.graph, self.tasks[task]);
         if let Some(original) = latest.filter(|_| is_copy) {
             return Stint { ended: Time::MAX, ..self.attempts[&original].stint };
@@ -181,7 +181,7 @@ impl<'a> Timeline<'a> {
     }
 
     /// An attempt that only had a slot reserved was never launched.
-    fn settle(&mut self, who: Who, fate: Fate, now: Time) {
+    fn settle(&mut self, who: AttemptRef, fate: Fate, now: Time) {
         let Some(attempt) = self.attempts.get_mut(&who.attempt) else { return };
         (attempt.fate, attempt.stint.ended, attempt.ended) = (fate, now, attempt.ended.or(Some(now)));
         self.tasks[who.task].last_change = now;

@@ -7,7 +7,7 @@ use wavetank_sim::{Incarnation, Time};
 
 use super::{Seat, Selection};
 use crate::graph::Tasks;
-use crate::history::Who;
+use crate::history::AttemptRef;
 use crate::ids::{AttemptId, IdVec, SetId, TaskId, WorkerId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +24,7 @@ pub enum Life {
 
 #[derive(Clone, Copy)]
 pub struct Attempt {
-    pub who: Who,
+    pub who: AttemptRef,
     pub incarnation: Incarnation,
     pub seat: Seat,
     pub set: SetId,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use wavetank_sim::Time;
 
 use crate::environment::Environment;
-use crate::history::{Claim, Who};
+use crate::history::{AttemptRef, Claim};
 use crate::ids::{TaskId, VertexId, WorkerId};
 use crate::message::Cx;
 
@@ -24,7 +24,7 @@ impl<'a> Exclusions<'a> {
         Exclusions { env, attempts, tasks, proven, barred_until }
     }
 
-    pub fn count_failure(&mut self, Who { task, worker, .. }: Who, cx: &mut Cx) {
+    pub fn count_failure(&mut self, AttemptRef { task, worker, .. }: AttemptRef, cx: &mut Cx) {
         let (limits, vertex) = (&self.env.settings.exclusion, self.env.graph.vertex_id(task));
         if limits.enabled {
             *self.attempts.entry((task, worker)).or_default() += 1;

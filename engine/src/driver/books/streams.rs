@@ -6,7 +6,7 @@ use std::rc::Rc;
 use wavetank_sim::Time;
 
 use super::{Checkpoint, Handle};
-use crate::history::Who;
+use crate::history::AttemptRef;
 use crate::ids::{AttemptId, TaskId};
 use crate::message::{Restore, Saved};
 use crate::state::TaskState;
@@ -20,7 +20,7 @@ pub struct Pending {
     /// By their leaders. The job's other regions keep the state that they have.
     pub regions: Vec<TaskId>,
     /// Each with the splits that it had been given at the trigger.
-    pub members: Vec<(Who, Vec<u32>)>,
+    pub members: Vec<(AttemptRef, Vec<u32>)>,
     pub unsaved: BTreeSet<AttemptId>,
 }
 

@@ -1,0 +1,30 @@
+//! A service on each host serves the files of all its workers, as Spark's external shuffle service does. Outputs
+//! outlive their worker, and are lost with the host.
+
+use wavetank_sim::{HostId, Incarnation, NodeId, Peer};
+
+use super::ShuffleStorage;
+use crate::cluster::Cluster;
+use crate::ids::WorkerId;
+use crate::settings::Settings;
+
+pub struct HostService;
+
+impl ShuffleStorage for HostService {
+    fn server(&self, cluster: &Cluster, worker: WorkerId, _: Incarnation) -> Peer {
+        Peer { node: cluster.shuffle_service(cluster.workers[worker].host), incarnation: None }
+    }
+
+    fn service_on(&self, cluster: &Cluster, host: HostId) -> Option<NodeId> {
+        Some(cluster.shuffle_service(host))
+    }
+
+    fn outlives_worker(&self) -> bool {
+        true
+    }
+
+    /// As in Spark, a host that was decommissioned is taken to be gone whatever `blame_host` says.
+    fn blames_host(&self, settings: &Settings, was_decommissioned: bool) -> bool {
+        settings.blame_host || was_decommissioned
+    }
+}
