@@ -5,8 +5,8 @@ use wavetank_engine::graph::Workload;
 use wavetank_engine::history::{Abort, Failure, FetchFailure, FetchProblem};
 use wavetank_sim::{Size, Time, Traffic};
 
-use crate::event::Strike;
-use crate::format::{Fault, FaultKind, OldDriver, Scope};
+use crate::history::event::Strike;
+use crate::spec::format::{Fault, FaultKind, OldDriver, Scope};
 
 /// Rounded for reading.
 pub fn time(time: Time) -> String {

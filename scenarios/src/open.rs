@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use crate::error::Error;
-use crate::library;
-use crate::load::{Overrides, from_document};
-use crate::origin::Document;
-use crate::scenario::Scenario;
+use crate::spec::library;
+use crate::spec::load::{Overrides, from_document};
+use crate::spec::provenance::Document;
+use crate::spec::scenario::Scenario;
 
 impl Scenario {
     /// Reads a TOML file, a Spark event log or a Flink plan, or else the bundled scenario of that name.

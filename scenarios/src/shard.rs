@@ -12,7 +12,7 @@ use wavetank_sim::serde_as_text;
 use crate::describe::some_of;
 use crate::error::Error;
 use crate::file::read_text;
-use crate::format::check_version;
+use crate::spec::format::check_version;
 
 const MOST_SHARDS: u32 = 10_000;
 const LARGEST_MANIFEST: u64 = 1 << 30;

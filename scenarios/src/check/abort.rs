@@ -14,8 +14,8 @@ use wavetank_sim::{HostId, Term, Time};
 use super::blame::Blame;
 use super::{Check, World};
 use crate::describe;
-use crate::event::{Event, Turn, What};
-use crate::format::FaultKind;
+use crate::history::event::{Event, Turn, What};
+use crate::spec::format::FaultKind;
 
 #[derive(Default)]
 pub(super) struct Aborts {

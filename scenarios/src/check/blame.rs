@@ -9,8 +9,8 @@ use wavetank_engine::{Setup, ShuffleFile};
 use wavetank_sim::{DiskError, Fact, Incarnation, Mishap, NodeId, StoreError};
 
 use super::World;
-use crate::event::{Event, Strike, Turn, What};
-use crate::format::FaultKind;
+use crate::history::event::{Event, Strike, Turn, What};
+use crate::spec::format::FaultKind;
 
 #[derive(Clone, Copy, Default)]
 struct Harm {

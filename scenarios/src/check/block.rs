@@ -6,7 +6,7 @@ use wavetank_engine::history::Claim;
 use wavetank_sim::stable_hash;
 
 use super::{Check, Verdict, World};
-use crate::event::Event;
+use crate::history::event::Event;
 
 #[derive(Default)]
 pub(super) struct Blocks {

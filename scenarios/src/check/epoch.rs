@@ -8,7 +8,7 @@ use wavetank_engine::ids::{AttemptId, Epoch, WorkerId};
 use wavetank_sim::{Fact, Incarnation, Term};
 
 use super::{Check, World};
-use crate::event::{Event, What};
+use crate::history::event::{Event, What};
 
 #[derive(Default)]
 pub(super) struct Epochs {

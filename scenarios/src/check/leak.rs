@@ -10,7 +10,7 @@ use wavetank_engine::ids::VertexId;
 use super::retention::Retention;
 use super::{Check, Verdict, World};
 use crate::describe::some_of;
-use crate::event::Event;
+use crate::history::event::Event;
 
 #[derive(Default)]
 pub(crate) struct Leak {

@@ -15,8 +15,8 @@ use super::restarts::Restarts;
 use super::retries::Retries;
 use super::{Check, World};
 use crate::describe::{self, some_of};
-use crate::event::{Event, What};
-use crate::past::Stage;
+use crate::history::event::{Event, What};
+use crate::history::state::Stage;
 
 const MOST_FUTILE_CHECKPOINTS: usize = 1000;
 

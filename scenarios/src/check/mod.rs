@@ -11,23 +11,23 @@ mod leak;
 mod live;
 mod once;
 mod pace;
-mod panel;
 mod place;
 mod reference;
 mod restarts;
 mod result;
 mod retention;
 mod retries;
+mod set;
 mod work;
 
 pub(crate) use leak::Leak;
-pub(crate) use panel::Panel;
+pub(crate) use set::Panel;
 use wavetank_engine::history::AttemptRef;
 use wavetank_engine::{Setup, Wire};
 use wavetank_sim::{Simulation, Store};
 
-use crate::event::Event;
-use crate::past::Past;
+use crate::history::event::Event;
+use crate::history::state::Past;
 
 /// Judges runs. Add your own with [`Registry::check`](crate::Registry::check).
 pub trait Check: 'static {

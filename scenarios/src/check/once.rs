@@ -11,7 +11,7 @@ use wavetank_sim::{Fact, Term};
 
 use super::reference::sorted;
 use super::{Check, Verdict, World};
-use crate::event::{Event, What};
+use crate::history::event::{Event, What};
 
 pub(super) struct Once {
     /// Each published object's writer and bytes.

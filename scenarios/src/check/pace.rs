@@ -8,7 +8,7 @@ use wavetank_sim::Time;
 
 use super::World;
 use crate::describe;
-use crate::event::{Event, What};
+use crate::history::event::{Event, What};
 
 #[derive(Default)]
 struct Clock {

@@ -12,7 +12,7 @@ use wavetank_sim::Fact;
 
 use super::exclusion::Exclusions;
 use super::{Check, World};
-use crate::event::{Event, What};
+use crate::history::event::{Event, What};
 
 /// Counts events, which orders also those of one instant.
 type Moment = u64;

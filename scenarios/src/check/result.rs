@@ -15,8 +15,8 @@ use wavetank_engine::{Record, Setup};
 use super::reference::{self, Answer, Origin, sorted};
 use super::{Check, Verdict, World};
 use crate::describe::some_of;
-use crate::event::Event;
-use crate::output::{Output, Source};
+use crate::history::event::Event;
+use crate::history::output::{Output, Source};
 
 type Returned = (AttemptId, Arc<[Record]>);
 

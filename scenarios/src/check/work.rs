@@ -12,7 +12,7 @@ use wavetank_engine::settings::Scheduling;
 use super::answer::Answers;
 use super::leak::kept_vertices;
 use super::{Check, Verdict, World};
-use crate::event::Event;
+use crate::history::event::Event;
 
 #[derive(Clone, Copy, Default)]
 struct Record {

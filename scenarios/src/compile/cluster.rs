@@ -7,7 +7,7 @@ use wavetank_engine::ids::WorkerId;
 use wavetank_sim::{HostId, Size, Time};
 
 use crate::error::{Problem, within};
-use crate::format::{AutoscaleSpec, ClusterSpec, RecordedGroups, WorkerGroup};
+use crate::spec::format::{AutoscaleSpec, ClusterSpec, RecordedGroups, WorkerGroup};
 
 const MOST_WORKERS: u32 = 100_000;
 const MOST_SLOTS: u32 = 1_000_000;

@@ -16,8 +16,8 @@ use wavetank_sim::{HostId, stable_hash};
 use super::cluster::resources;
 use super::{Names, streams};
 use crate::error::{Problem, within};
-use crate::format::{DurationSpec, EdgeSpec, JobSpec, VertexSpec};
-use crate::scenario::Scenario;
+use crate::spec::format::{DurationSpec, EdgeSpec, JobSpec, VertexSpec};
+use crate::spec::scenario::Scenario;
 
 const MOST_SPLITS: u32 = 1_000_000;
 

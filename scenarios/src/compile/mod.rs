@@ -2,7 +2,9 @@
 
 mod cluster;
 mod graph;
+mod layout;
 mod names;
+mod plan;
 mod settings;
 mod streams;
 
@@ -16,8 +18,8 @@ use wavetank_sim::Config;
 
 use crate::check::{Check, Panel};
 use crate::error::{Error, Problem};
-use crate::registry::Maker;
-use crate::scenario::Scenario;
+use crate::spec::registry::Maker;
+use crate::spec::scenario::Scenario;
 
 /// A scenario without its seed and its faults, ready to be run any number of times.
 pub struct Model {
@@ -39,7 +41,7 @@ pub struct Model {
 }
 
 impl Scenario {
-    /// Panel the scenario, and reads its source files. Arrivals and replicas are drawn from its seed.
+    /// Checks the scenario, and reads its source files. Arrivals and replicas are drawn from its seed.
     pub fn model(&self) -> Result<Model, Error> {
         self.laid_out()?.model_as_written()
     }

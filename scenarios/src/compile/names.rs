@@ -6,7 +6,7 @@ use wavetank_engine::graph::Workload;
 use wavetank_engine::ids::{JobId, TaskId, VertexId};
 
 use crate::error::{Problem, unknown};
-use crate::scenario::Scenario;
+use crate::spec::scenario::Scenario;
 
 pub(crate) struct Names {
     jobs: BTreeMap<String, JobId>,

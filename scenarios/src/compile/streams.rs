@@ -9,8 +9,8 @@ use wavetank_sim::Time;
 
 use super::Names;
 use crate::error::{Problem, within};
-use crate::format::{JobSpec, VertexSpec};
-use crate::scenario::Scenario;
+use crate::spec::format::{JobSpec, VertexSpec};
+use crate::spec::scenario::Scenario;
 
 /// `None` for a batch job. `vertices` are the job's own.
 pub(super) fn settings(

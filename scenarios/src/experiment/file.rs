@@ -12,11 +12,11 @@ use super::metric::Metric;
 use crate::describe::some_of;
 use crate::error::{Error, Problem, unknown};
 use crate::explore::parse_seeds;
-use crate::format::{Expect, FORMAT, check_version};
-use crate::load::{Overrides, explain};
-use crate::origin::Document;
-use crate::registry::Registry;
-use crate::scenario::Scenario;
+use crate::spec::format::{Expect, FORMAT, check_version};
+use crate::spec::load::{Overrides, explain};
+use crate::spec::provenance::Document;
+use crate::spec::registry::Registry;
+use crate::spec::scenario::Scenario;
 
 const MOST_CELLS: usize = 10_000;
 const MOST_RUNS: u64 = 10_000_000;
@@ -67,7 +67,7 @@ pub(super) fn read(path: &Path, registry: &Registry) -> Result<Experiment, Error
     let reader = Reader { document: Document::read(path)?, folder: path.parent().unwrap_or(Path::new("")) };
     let file = reader.parse()?;
     let beside = reader.folder.join(&file.scenario);
-    let is_bundled = !beside.is_file() && crate::library::find(&file.scenario).is_ok();
+    let is_bundled = !beside.is_file() && crate::spec::library::find(&file.scenario).is_ok();
     let base = if is_bundled { Scenario::bundled(&file.scenario) } else { Scenario::load(&beside) }?;
     let base = Scenario { expect: Expect::default(), ..base.with_registry(registry) };
 

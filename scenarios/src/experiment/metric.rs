@@ -1,7 +1,7 @@
 //! The figures that an experiment can ask of each run.
 
 use super::observer::Observed;
-use crate::forecast::quantile;
+use crate::analysis::forecast::quantile;
 use crate::run::Counts;
 
 /// What a metric is measured in.

@@ -23,11 +23,11 @@ use observer::Observed;
 use rayon::prelude::*;
 pub use results::{CellStatistics, Ending, Results, RunRecord};
 
+use crate::analysis::forecast::has_failed;
 use crate::error::Error;
-use crate::forecast::has_failed;
-use crate::registry::Registry;
-use crate::scenario::Scenario;
 use crate::shard::{self, Shard};
+use crate::spec::registry::Registry;
+use crate::spec::scenario::Scenario;
 use crate::threads;
 
 /// An experiment file that has been read and checked.

@@ -11,10 +11,10 @@ use wavetank_sim::{Fact, Time};
 
 use crate::compile::Model;
 use crate::error::Error;
-use crate::event::{Event, What};
-use crate::format::Outcome;
+use crate::history::event::{Event, What};
 use crate::run::{JobResult, Run};
-use crate::scenario::Scenario;
+use crate::spec::format::Outcome;
+use crate::spec::scenario::Scenario;
 
 const EVERY_WORKER: RangeInclusive<WorkerId> = WorkerId(0)..=WorkerId(u32::MAX);
 

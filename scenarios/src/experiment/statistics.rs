@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use statrs::distribution::{ContinuousCDF, StudentsT};
 
-use crate::forecast::quantile;
+use crate::analysis::forecast::quantile;
 
 /// One in twenty.
 pub const SIGNIFICANCE: f64 = 0.05;

@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::{aim, random};
+use super::{fault_generator, random};
 use crate::compile::Model;
 use crate::error::Error;
-use crate::format::{Expect, ExploreLimits};
-use crate::scenario::Scenario;
+use crate::spec::format::{Expect, ExploreLimits};
+use crate::spec::scenario::Scenario;
 
 impl Scenario {
     /// The complete scenario that exploration runs for this seed.
@@ -33,7 +33,11 @@ impl Scenario {
             scenario = scenario.laid_out()?.into_owned();
         }
         let own = shared.is_none().then(|| scenario.model()).transpose()?;
-        aim::add_faults(&mut scenario, &self.explore, own.as_ref().or(shared).expect("one of them is there"))?;
+        fault_generator::add_faults(
+            &mut scenario,
+            &self.explore,
+            own.as_ref().or(shared).expect("one of them is there"),
+        )?;
         Ok((scenario, own))
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Explore;
 use crate::error::Error;
-use crate::scenario::Scenario;
+use crate::spec::scenario::Scenario;
 
 impl Explore {
     /// A folder of saved failures. [`assert`](Self::assert) replays them first, and adds what it finds.

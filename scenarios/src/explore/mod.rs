@@ -1,11 +1,14 @@
 //! Exploration: each seed becomes a complete scenario and is run. What fails is shrunk.
 
-mod aim;
-mod dice;
 mod draw;
+mod fault_generator;
+pub mod finding;
 mod harness;
 pub(crate) mod random;
+mod sample;
 mod shards;
+pub(crate) mod shrink;
+pub mod strategy;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -23,12 +26,12 @@ use wavetank_engine::Probe;
 
 use crate::compile::Model;
 use crate::error::Error;
-use crate::finding::Finding;
-use crate::format::FaultKind;
-use crate::registry::Registry;
-use crate::scenario::Scenario;
+use crate::explore::finding::Finding;
+use crate::explore::shrink::shrink;
 use crate::shard::Shard;
-use crate::shrink::shrink;
+use crate::spec::format::FaultKind;
+use crate::spec::registry::Registry;
+use crate::spec::scenario::Scenario;
 use crate::threads;
 
 /// Seeds are run in batches that grow to this size. A batch is counted in order, so threads change nothing.

@@ -8,11 +8,11 @@ use wavetank_sim::stable_hash;
 
 use super::{Exploration, Explore};
 use crate::error::Error;
-use crate::finding::Finding;
-use crate::format::FORMAT;
-use crate::registry::Registry;
-use crate::scenario::Scenario;
+use crate::explore::finding::Finding;
 use crate::shard::{self, Shard};
+use crate::spec::format::FORMAT;
+use crate::spec::registry::Registry;
+use crate::spec::scenario::Scenario;
 
 #[derive(Serialize, Deserialize)]
 pub struct ExploredShard {

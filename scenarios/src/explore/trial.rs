@@ -7,12 +7,12 @@ use wavetank_engine::Probe;
 use super::Exploration;
 use crate::compile::Model;
 use crate::error::Error;
-use crate::event::Event;
-use crate::finding::Finding;
-use crate::format::{FaultKind, Outcome};
-use crate::log;
+use crate::explore::finding::Finding;
+use crate::history::event::Event;
+use crate::history::log;
 use crate::run::{Until, Violation};
-use crate::scenario::Scenario;
+use crate::spec::format::{FaultKind, Outcome};
+use crate::spec::scenario::Scenario;
 
 pub(super) struct Trial {
     planned: usize,

@@ -5,12 +5,12 @@ use std::ops::Range;
 use wavetank_sim::Time;
 
 use super::{Import, Recording};
+use crate::analysis::timeline::{CriticalPath, Timeline};
 use crate::error::Error;
-use crate::format::{Outcome, RecordedGroups};
-use crate::load::Overrides;
 use crate::run::{Counts, Usage, Violation};
-use crate::scenario::Scenario;
-use crate::timeline::{CriticalPath, Timeline};
+use crate::spec::format::{Outcome, RecordedGroups};
+use crate::spec::load::Overrides;
+use crate::spec::scenario::Scenario;
 
 /// A log beside its replay, and beside a what-if.
 #[derive(Clone, Debug)]

@@ -12,9 +12,9 @@ pub use compare::{Comparison, Figures};
 pub use spark::{RecordedJob, Recording};
 
 use crate::error::Error;
-use crate::load::{self, Overrides};
-use crate::origin::{Notes, Origin};
-use crate::scenario::Scenario;
+use crate::spec::load::{self, Overrides};
+use crate::spec::provenance::{Notes, Origin};
+use crate::spec::scenario::Scenario;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// How much of a file is looked at to tell what it is.

@@ -4,7 +4,7 @@ use wavetank_engine::Setup;
 use wavetank_engine::history::{Claim, Failure, Locality, WorkerLossCause};
 use wavetank_engine::ids::{IdVec, TaskId};
 
-use crate::event::{Event, Turn, What};
+use crate::history::event::{Event, Turn, What};
 
 macro_rules! counts {
     ($($(#[$doc:meta])* $name:ident,)*) => {

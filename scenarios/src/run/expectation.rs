@@ -4,7 +4,7 @@ use super::{Counts, Run};
 use crate::compile::Model;
 use crate::describe;
 use crate::error::{Problem, unknown};
-use crate::format::{Expect, FaultsFired};
+use crate::spec::format::{Expect, FaultsFired};
 
 pub(super) fn validate(expect: &Expect, model: &Model) -> Result<(), Problem> {
     let counts = || Counts::default().entries().map(|(name, _)| name);

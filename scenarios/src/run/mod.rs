@@ -2,6 +2,8 @@
 
 mod counts;
 mod expectation;
+pub(crate) mod fault;
+mod panic;
 mod record;
 mod runner;
 mod streams;
@@ -16,9 +18,8 @@ use wavetank_engine::{Environment, Safeguards};
 
 use crate::compile::Model;
 use crate::error::Error;
-use crate::event::Event;
-use crate::fault;
-use crate::scenario::Scenario;
+use crate::history::event::Event;
+use crate::spec::scenario::Scenario;
 
 /// How far a run goes.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,7 +49,7 @@ impl Model {
         Ok(run)
     }
 
-    /// Panel the faults and the expectations of `scenario` without running it.
+    /// Checks the faults and the expectations of `scenario` without running it.
     pub fn validate(&self, scenario: &Scenario) -> Result<(), Error> {
         let checked = fault::plan(&scenario.faults, self).and(expectation::validate(&scenario.expect, self));
         checked.map_err(|problem| scenario.origin.locate(problem))

@@ -8,9 +8,9 @@ use wavetank_sim::Time;
 
 use super::{Counts, StreamMetrics, Usage};
 use crate::check::Verdict;
-use crate::event::Strike;
-use crate::format::Outcome;
-use crate::output::Output;
+use crate::history::event::Strike;
+use crate::history::output::Output;
+use crate::spec::format::Outcome;
 
 /// The results and the verdict of one run.
 #[derive(Clone, Debug)]

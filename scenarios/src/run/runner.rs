@@ -14,10 +14,10 @@ use super::usage::UsageMeter;
 use super::{JobResult, Run, Until, Violation};
 use crate::check::{Leak, Panel, Verdict, World};
 use crate::compile::Model;
-use crate::event::{Event, Strike, Turn, What};
-use crate::fault::{Injector, Planned};
-use crate::panic;
-use crate::past::{Past, PastJob};
+use crate::history::event::{Event, Strike, Turn, What};
+use crate::history::state::{Past, PastJob};
+use crate::run::fault::{Injector, Planned};
+use crate::run::panic;
 
 /// How long after the last job the cluster is first asked whether it is clean. Each wait is twice the one before.
 const FIRST_WAIT_FOR_CLEAN_UP: Time = Time::from_millis(8);
@@ -193,7 +193,7 @@ impl<'a> Runner<'a> {
             What::Turn(Turn::FaultFired(strike)) => self.strikes.push((event.at, *strike)),
             _ => {}
         }
-        crate::log::event(&event, &self.model.setup);
+        crate::history::log::event(&event, &self.model.setup);
         (self.observe)(&event);
         if !is_void {
             self.counter.observe(&event);

@@ -7,8 +7,8 @@ use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{JobId, TaskId, VertexId};
 use wavetank_sim::{Fact, Time};
 
-use crate::event::{Event, Strike, Turn, What};
-use crate::format::FaultKind;
+use crate::history::event::{Event, Strike, Turn, What};
+use crate::spec::format::FaultKind;
 
 /// How a stream performed.
 #[derive(Clone, Debug, PartialEq)]

@@ -5,8 +5,8 @@ use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{AttemptId, IdVec, JobId, TaskId, WorkerId};
 use wavetank_sim::{Fact, Time};
 
-use crate::event::{Event, What};
-use crate::past::Past;
+use crate::history::event::{Event, What};
+use crate::history::state::Past;
 
 /// From the start of a run until its last job has ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

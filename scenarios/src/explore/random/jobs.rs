@@ -5,9 +5,9 @@ use wavetank_engine::graph::{Exchange, InputConstraint, Partitioner, Pattern, Po
 use wavetank_sim::{Distribution, Size, Stream, Time};
 
 use super::Theme;
-use crate::explore::dice::Dice;
-use crate::format::{DurationSpec, EdgeSpec, JobSpec, VertexSpec};
-use crate::scenario::Scenario;
+use crate::explore::sample::Dice;
+use crate::spec::format::{DurationSpec, EdgeSpec, JobSpec, VertexSpec};
+use crate::spec::scenario::Scenario;
 
 /// How likely each feature is in this scenario.
 struct Taste {

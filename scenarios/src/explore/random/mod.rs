@@ -10,10 +10,10 @@ mod streams;
 use wavetank_engine::Part;
 use wavetank_sim::Stream;
 
-use super::dice::Dice;
+use super::sample::Dice;
 use crate::error::Error;
-use crate::format::{AutoscaleSpec, ClusterSpec, JobSpec, OneOrMany, WorkerGroup};
-use crate::scenario::Scenario;
+use crate::spec::format::{AutoscaleSpec, ClusterSpec, JobSpec, OneOrMany, WorkerGroup};
+use crate::spec::scenario::Scenario;
 
 /// Some things go wrong only when several choices agree, which independent draws would seldom make them do.
 #[derive(Clone, Copy, PartialEq)]

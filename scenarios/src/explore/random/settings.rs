@@ -6,8 +6,8 @@ use wavetank_engine::settings::{Commit, Release, Repartition, Restart, Schedulin
 use wavetank_sim::{Distribution, Stream, Time};
 
 use super::Theme;
-use crate::explore::dice::Dice;
-use crate::scenario::Scenario;
+use crate::explore::sample::Dice;
+use crate::spec::scenario::Scenario;
 
 pub(super) fn draw(Scenario { engine, network, disk, store, .. }: &mut Scenario, theme: Theme, dice: &mut Stream) {
     let up_to = |dice: &mut Stream, choices| Distribution::uniform(Time::from_micros(200), dice.millis(choices));

@@ -4,9 +4,9 @@ use wavetank_engine::Part;
 use wavetank_engine::graph::{Exchange, Partitioner, Pattern};
 use wavetank_sim::{Distribution, Size, Stream, Time};
 
-use crate::explore::dice::Dice;
-use crate::format::{CheckpointSpec, DurationSpec, EdgeSpec, Fault, FaultKind, JobSpec, VertexSpec};
-use crate::scenario::Scenario;
+use crate::explore::sample::Dice;
+use crate::spec::format::{CheckpointSpec, DurationSpec, EdgeSpec, Fault, FaultKind, JobSpec, VertexSpec};
+use crate::spec::scenario::Scenario;
 
 pub(super) fn draw(scenario: &mut Scenario, dice: &mut Stream) {
     let length = dice.millis(&[200, 500, 1500]);

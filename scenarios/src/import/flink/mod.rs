@@ -18,9 +18,9 @@ use super::{Import, json_problem};
 use crate::describe::count;
 use crate::error::Error;
 use crate::file::read_text_from;
-use crate::format::{EdgeSpec, JobSpec, VertexSpec};
-use crate::origin::Notes;
-use crate::scenario::Scenario;
+use crate::spec::format::{EdgeSpec, JobSpec, VertexSpec};
+use crate::spec::provenance::Notes;
+use crate::spec::scenario::Scenario;
 
 const LARGEST_PLAN: u64 = 64 << 20;
 const USUAL_DURATION: Time = Time::from_secs(1);

@@ -9,7 +9,7 @@ use wavetank_sim::Time;
 
 use super::log::{Attempt, Fate, Log, Stage};
 use crate::describe::count;
-use crate::format::Outcome;
+use crate::spec::format::Outcome;
 
 pub(super) struct Application {
     /// In the order in which they started.

@@ -8,7 +8,7 @@ use wavetank_engine::Part;
 use wavetank_engine::settings::Settings;
 use wavetank_sim::Time;
 
-use crate::format::AutoscaleSpec;
+use crate::spec::format::AutoscaleSpec;
 
 /// In recorded crashes, fetches from an executor failed for at least this long before the driver gave it up. A task that
 /// starts in that time waits out a retry in its slot.

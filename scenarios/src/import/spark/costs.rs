@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BinaryHeap};
 use wavetank_sim::Time;
 
 use super::application::{Application, Vertex};
-use super::fleet::{Fleet, Level};
+use super::executors::{Fleet, Level};
 use super::log::Attempt;
 use super::median;
 

@@ -6,10 +6,10 @@ use wavetank_engine::settings::Settings;
 use wavetank_sim::Time;
 
 use super::application::{Application, Vertex};
-use super::fleet::Fleet;
+use super::executors::Fleet;
 use super::jobs::first_success;
 use super::log::{Attempt, Fate};
-use crate::format::{Fault, FaultKind, Outcome, Trigger};
+use crate::spec::format::{Fault, FaultKind, Outcome, Trigger};
 
 /// With any notice at all, the attempts that a worker takes with it do not count as failures.
 const SHORTEST_NOTICE: Time = Time::from_millis(1);

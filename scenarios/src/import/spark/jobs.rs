@@ -7,11 +7,11 @@ use wavetank_sim::Time;
 
 use super::application::{Application, Job, Vertex};
 use super::costs::{Overheads, SHORTEST_TASK};
-use super::fleet::Fleet;
+use super::executors::Fleet;
 use super::log::{Attempt, Fate};
 use super::median;
 use crate::describe::count;
-use crate::format::{DurationSpec, EdgeSpec, JobSpec, OneOrMany, Outcome, VertexSpec};
+use crate::spec::format::{DurationSpec, EdgeSpec, JobSpec, OneOrMany, Outcome, VertexSpec};
 
 /// Of a wave of concurrent jobs, a later job waits for those that ended last.
 const MOST_JOBS_AWAITED: usize = 32;

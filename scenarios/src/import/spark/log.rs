@@ -7,7 +7,7 @@ use wavetank_sim::Time;
 
 use super::conf::Conf;
 use super::events::{Event, ExecutorChange, JobStart, StageInfo, Task};
-use crate::format::Outcome;
+use crate::spec::format::Outcome;
 
 const MOST_ATTEMPTS: usize = 20_000_000;
 const MOST_EXECUTORS: usize = 100_000;

@@ -14,9 +14,9 @@ mod codec;
 mod conf;
 mod costs;
 mod events;
+mod executors;
 mod faults;
 mod files;
-mod fleet;
 mod jobs;
 mod log;
 mod recording;
@@ -27,8 +27,8 @@ use std::path::Path;
 
 use application::Application;
 use codec::Codec;
+use executors::Fleet;
 use files::{Reader, ZIP_MAGIC};
-use fleet::Fleet;
 pub use recording::{RecordedJob, Recording};
 use wavetank_engine::settings::Repartition;
 use wavetank_sim::{Bandwidth, Distribution, Time};
@@ -36,9 +36,9 @@ use wavetank_sim::{Bandwidth, Distribution, Time};
 use super::Import;
 use crate::describe::{self, count};
 use crate::error::Error;
-use crate::format::{ClusterSpec, FaultKind, VertexSpec};
-use crate::origin::Notes;
-use crate::scenario::Scenario;
+use crate::spec::format::{ClusterSpec, FaultKind, VertexSpec};
+use crate::spec::provenance::Notes;
+use crate::spec::scenario::Scenario;
 
 pub(super) fn is_packed(head: &[u8]) -> bool {
     head.starts_with(ZIP_MAGIC) || Codec::of(head) != Codec::Plain

@@ -6,11 +6,11 @@ use wavetank_engine::ids::TaskId;
 use wavetank_sim::Time;
 
 use super::application::{Application, Vertex};
-use super::fleet::Fleet;
+use super::executors::Fleet;
 use super::log::{Attempt, Fate};
-use crate::format::Outcome;
+use crate::analysis::timeline::Stint;
 use crate::run::{Counts, Usage};
-use crate::timeline::Stint;
+use crate::spec::format::Outcome;
 
 /// Times count from the start of the first job. Jobs and tasks are numbered as in the imported scenario.
 #[derive(Clone, Debug)]

@@ -1,0 +1,119 @@
+//! One scenario over many seeds, with only its own faults: how long it takes, what it costs, and how often it fails.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::error::Error;
+use crate::run::{Run, Usage, Violation};
+use crate::spec::format::Outcome;
+use crate::spec::scenario::Scenario;
+
+const MOST_SEEDS: u64 = 10_000_000;
+
+/// What a scenario does over many seeds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Forecast {
+    pub runs: u64,
+    /// Runs in which a job failed or did not end, apart from jobs that are cut short.
+    pub failed_runs: u64,
+    /// These four are over the other runs, since a failure may end a run early. `None` if there are no others.
+    pub span_seconds: Option<Percentiles>,
+    pub worker_hours: Option<Percentiles>,
+    pub cost: Option<Percentiles>,
+    pub wasted_seconds: Option<Percentiles>,
+    /// What kept each seed from passing, for those that did not.
+    pub violations: Vec<(u64, Violation)>,
+}
+
+/// The spread of one figure over many runs.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Percentiles {
+    pub mean: f64,
+    pub min: f64,
+    pub median: f64,
+    pub p95: f64,
+    pub max: f64,
+}
+
+impl Percentiles {
+    fn of(values: impl Iterator<Item = f64>) -> Option<Percentiles> {
+        let mut values: Vec<f64> = values.collect();
+        values.sort_by(f64::total_cmp);
+        let (&min, &max, mean) = (values.first()?, values.last()?, values.iter().sum::<f64>() / values.len() as f64);
+        Some(Percentiles { mean, min, median: quantile(&values, 0.5), p95: quantile(&values, 0.95), max })
+    }
+}
+
+/// Interpolates between the two nearest of the sorted values, as NumPy and R do.
+pub(crate) fn quantile(sorted: &[f64], share: f64) -> f64 {
+    let position = (sorted.len() - 1) as f64 * share;
+    let (below, above) = (sorted[position.floor() as usize], sorted[position.ceil() as usize]);
+    below + (above - below) * position.fract()
+}
+
+impl Forecast {
+    pub fn failure_chance(&self) -> f64 {
+        self.failed_runs as f64 / self.runs as f64
+    }
+
+    /// Wilson's 95% interval, which is sound also when no run has failed.
+    pub fn failure_chance_interval(&self) -> Range<f64> {
+        const Z: f64 = 1.959_963_984_540_054;
+        let (runs, chance) = (self.runs as f64, self.failure_chance());
+        let reach = Z * (chance * (1.0 - chance) / runs + Z * Z / (4.0 * runs * runs)).sqrt();
+        let end = |reach: f64| ((chance + Z * Z / (2.0 * runs) + reach) / (1.0 + Z * Z / runs)).clamp(0.0, 1.0);
+        end(-reach).min(chance)..end(reach).max(chance)
+    }
+}
+
+/// Whether a job failed or did not end, apart from jobs that are cut short.
+pub(crate) fn has_failed(run: &Run, scenario: &Scenario) -> bool {
+    let cut_short: BTreeSet<&str> =
+        scenario.jobs.iter().filter(|job| job.cut_short.is_some()).map(|job| &*job.name).collect();
+    run.jobs
+        .iter()
+        .any(|job| matches!(job.outcome(), Outcome::Failed | Outcome::Unfinished) && !cut_short.contains(&*job.name))
+}
+
+struct Sample {
+    /// `None` if it failed.
+    figures: Option<(f64, Usage)>,
+    violation: Option<(u64, Violation)>,
+}
+
+impl Scenario {
+    /// Runs each seed, on all cores. `on_run` is called after each.
+    pub fn forecast(&self, seeds: Range<u64>, on_run: impl Fn() + Sync) -> Result<Forecast, Error> {
+        let runs = seeds.end.saturating_sub(seeds.start);
+        if !(1..=MOST_SEEDS).contains(&runs) {
+            return Err(Error::new(format!("seeds {seeds:?}"), format!("a forecast takes 1 to {MOST_SEEDS} seeds")));
+        }
+        let shared = (!self.varies_with_seed()).then(|| self.model()).transpose()?;
+        let sample = |scenario: &mut Scenario, seed: u64| {
+            scenario.seed = seed;
+            let run = shared.as_ref().map_or_else(|| scenario.run(), |model| model.run(scenario, |_| {}))?;
+            let has_failed = has_failed(&run, self);
+            on_run();
+            Ok(Sample {
+                figures: (!has_failed).then(|| (run.span().as_secs_f64(), run.usage)),
+                violation: run.flaw().map(|violation| (seed, violation)),
+            })
+        };
+        let samples: Vec<Sample> =
+            seeds.into_par_iter().map_init(|| self.clone(), sample).collect::<Result<_, Error>>()?;
+        let figures = || samples.iter().filter_map(|sample| sample.figures);
+        Ok(Forecast {
+            runs,
+            failed_runs: runs - figures().count() as u64,
+            span_seconds: Percentiles::of(figures().map(|(span, _)| span)),
+            worker_hours: Percentiles::of(figures().map(|(_, usage)| usage.worker_hours)),
+            cost: Percentiles::of(figures().map(|(_, usage)| usage.cost)),
+            wasted_seconds: Percentiles::of(figures().map(|(_, usage)| usage.wasted_seconds)),
+            violations: samples.into_iter().filter_map(|sample| sample.violation).collect(),
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! Proptest strategies. They draw what `wavetank explore random` draws, and shrink as `wavetank shrink` does.
+
+use proptest::prelude::{Strategy, any};
+use proptest::strategy::{NewTree, ValueTree};
+use proptest::test_runner::TestRunner;
+
+use crate::error::Error;
+use crate::explore::random;
+use crate::explore::shrink::{Area, Simplifier};
+use crate::spec::format::{ClusterSpec, ExploreLimits, Fault, JobSpec};
+use crate::spec::scenario::Scenario;
+
+/// Jobs, a cluster, settings and faults.
+pub fn scenario() -> impl Strategy<Value = Scenario> {
+    let template =
+        Scenario { explore: ExploreLimits { random_jobs: true, ..ExploreLimits::default() }, ..Scenario::default() };
+    Drawn { template, draw: Scenario::explored, area: Area::All }
+}
+
+/// One to three jobs that are valid on any cluster. Later ones may read earlier ones.
+pub fn graph() -> impl Strategy<Value = Vec<JobSpec>> {
+    let draw = |template: &Scenario, seed| {
+        let mut jobs = random::draw(template, seed)?.jobs;
+        for vertex in jobs.iter_mut().flat_map(|job| &mut job.vertices) {
+            (vertex.preferred_hosts, vertex.preferred_workers) = Default::default();
+        }
+        Ok(Scenario { jobs, ..Scenario::default() })
+    };
+    Drawn { template: Scenario::default(), draw, area: Area::Jobs }.prop_map(|scenario| scenario.jobs)
+}
+
+/// The clusters that the bundled scenario `random` draws.
+pub fn cluster() -> impl Strategy<Value = ClusterSpec> {
+    let draw = |template: &Scenario, seed| {
+        Ok(Scenario { cluster: random::draw(template, seed)?.cluster, ..Scenario::parse("[[job]]\n[[job.vertex]]")? })
+    };
+    Drawn { template: Scenario::default(), draw, area: Area::Cluster }.prop_map(|scenario| scenario.cluster)
+}
+
+/// Faults that are aimed at the events of this scenario, within its `[explore]` limits.
+pub fn faults(scenario: &Scenario) -> impl Strategy<Value = Vec<Fault>> + use<> {
+    Drawn { template: scenario.clone(), draw: Scenario::explored, area: Area::Faults }
+        .prop_map(|scenario| scenario.faults)
+}
+
+struct Drawn {
+    template: Scenario,
+    draw: fn(&Scenario, u64) -> Result<Scenario, Error>,
+    area: Area,
+}
+
+impl std::fmt::Debug for Drawn {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Drawn").finish_non_exhaustive()
+    }
+}
+
+impl Strategy for Drawn {
+    type Tree = Tree;
+    type Value = Scenario;
+
+    fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
+        let seed = any::<u32>().new_tree(runner)?.current();
+        let scenario = (self.draw)(&self.template, seed.into()).map_err(|error| error.to_string())?;
+        Ok(Tree { area: self.area, simplifier: None, shown: scenario })
+    }
+}
+
+struct Tree {
+    area: Area,
+    /// Made only if the test fails.
+    simplifier: Option<Simplifier>,
+    shown: Scenario,
+}
+
+impl Tree {
+    fn show_next(&mut self) -> bool {
+        let Some(simplifier) = &mut self.simplifier else { return false };
+        let proposal = simplifier.propose();
+        let has_more = proposal.is_some();
+        self.shown = proposal.map_or_else(|| simplifier.current().clone(), |(scenario, _)| scenario);
+        has_more
+    }
+}
+
+impl ValueTree for Tree {
+    type Value = Scenario;
+
+    fn current(&self) -> Scenario {
+        self.shown.clone()
+    }
+
+    /// Proptest calls this when what is shown has failed, and the next when it has passed.
+    fn simplify(&mut self) -> bool {
+        match &mut self.simplifier {
+            Some(simplifier) => simplifier.accept(self.shown.clone()),
+            None => self.simplifier = Some(Simplifier::new(self.shown.clone(), self.area)),
+        }
+        self.show_next()
+    }
+
+    fn complicate(&mut self) -> bool {
+        self.show_next()
+    }
+}

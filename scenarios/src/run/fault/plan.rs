@@ -1,0 +1,172 @@
+//! Checks the `[[fault]]` entries, and resolves their names.
+
+use std::ops::Range;
+
+use wavetank_engine::history::{Claim, ClaimKind};
+use wavetank_engine::ids::WorkerId;
+
+use crate::compile::Model;
+use crate::error::{Problem, unknown, within};
+use crate::history::event::{Event, EventKind, Subject};
+use crate::spec::format::{Fault, FaultKind, OldDriver, Trigger};
+
+const MOST_MATCHES: u32 = 1_000_000_000;
+
+pub(crate) struct Planned<'a> {
+    pub fault: &'a Fault,
+    /// Without one it fires at a time, or at a rate.
+    pub filter: Option<Filter<'a>>,
+    /// As far as the fault names it.
+    pub victim: Subject,
+    /// The workers that it may strike, if it names a group.
+    pub group: Option<Vec<WorkerId>>,
+}
+
+pub(crate) struct Filter<'a> {
+    pub kind: EventKind,
+    about: Subject,
+    probe: Option<&'a str>,
+    /// The matches on which the fault fires, counted from 1.
+    pub firing: Range<u32>,
+}
+
+impl Filter<'_> {
+    pub fn matches(&self, event: &Event, subject: &Subject) -> bool {
+        fn agrees<T: PartialEq>(wanted: Option<T>, found: Option<T>) -> bool {
+            wanted.is_none() || wanted == found
+        }
+        let probe = if let Some(Claim::Probe { probe }) = event.claim() { Some(&*probe.0) } else { None };
+        agrees(self.about.task, subject.task)
+            && agrees(self.about.vertex, subject.vertex)
+            && agrees(self.about.job, subject.job)
+            && agrees(self.about.worker, subject.worker)
+            && agrees(self.probe, probe)
+    }
+}
+
+pub(crate) fn plan<'a>(faults: &'a [Fault], model: &Model) -> Result<Vec<Planned<'a>>, Problem> {
+    let inside = |index, Problem { path, message }| Problem::new(format!("fault.{index}.{path}"), message);
+    faults
+        .iter()
+        .enumerate()
+        .map(|(index, fault)| plan_one(fault, model).map_err(|problem| inside(index, problem)))
+        .collect()
+}
+
+fn plan_one<'a>(fault: &'a Fault, model: &Model) -> Result<Planned<'a>, Problem> {
+    let kind = fault.kind;
+    if let Some(key) = fault.keys().find(|key| !kind.keys().contains(key)) {
+        return Err(Problem::new(
+            key,
+            format!("a `{kind}` fault has no `{key}`; it takes `{}`", kind.keys().join("`, `")),
+        ));
+    }
+    if kind == FaultKind::DriverFailover {
+        if fault.lasts.is_some() && fault.old.is_none_or(|old| old == OldDriver::Crash) {
+            return Err(Problem::new(
+                "for",
+                "a driver that crashes stays down; `for` goes with `old = \"pause\"` or `\"partition\"`",
+            ));
+        }
+    } else {
+        at_most_one(fault, &["for", "restart_after", "replace_after"], "how long the fault lasts")?;
+    }
+    at_most_one(fault, &["worker", "group"], "the victim")?;
+    if kind == FaultKind::Pause && fault.task.is_some() {
+        at_most_one(fault, &["task", "scope", "group"], "what pauses")?;
+        fault.lasts.ok_or_else(|| Problem::new("task", "the pause of a task needs `for`"))?;
+    }
+    within("factor", fault.factor.unwrap_or(1.0), 1.0, 1e6)?;
+    within("probability", fault.probability.unwrap_or(1.0), 0.0, 1.0)?;
+    let filter = match (fault.at, &fault.on) {
+        (None, None) if fault.rate.is_some() && fault.nth.is_none() => {
+            within("times", fault.times.unwrap_or(1), 1, MOST_MATCHES)?;
+            None
+        }
+        _ if fault.rate.is_some() => {
+            return Err(Problem::new(
+                "rate",
+                "`rate` takes the place of `at`, `on` and `nth`; `after` puts off its start",
+            ));
+        }
+        (None, Some(trigger)) => Some(filter(fault, trigger, model)?),
+        (Some(_), None) if fault.nth.or(fault.times).is_none() => None,
+        (Some(_), None) => {
+            return Err(Problem::new("at", "`nth` and `times` count the matches of `on`, so they cannot go with `at`"));
+        }
+        (Some(_), Some(_)) => return Err(Problem::new("on", "a fault fires `at` a time or `on` an event, not both")),
+        (None, None) => {
+            return Err(Problem::new(
+                "kind",
+                "a fault needs a time, as in `at = \"1s\"`, an event, as in `on = { event = \"task-started\" }`, or a `rate`",
+            ));
+        }
+    };
+    let group = |name: &String| {
+        let missing = || Problem::new("group", unknown("group", name, model.groups.keys().map(String::as_str)));
+        model.groups.get(name).cloned().ok_or_else(missing)
+    };
+    Ok(Planned {
+        fault,
+        filter,
+        victim: subject(model, "", fault.worker, &fault.task, &None, &fault.job)?,
+        group: fault.group.as_ref().map(group).transpose()?,
+    })
+}
+
+fn at_most_one(fault: &Fault, keys: &[&str], meaning: &str) -> Result<(), Problem> {
+    match fault.keys().filter(|key| keys.contains(key)).collect::<Vec<_>>()[..] {
+        [one, other, ..] => {
+            Err(Problem::new(one, format!("`{one}` and `{other}` both state {meaning}; give one of them")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn filter<'a>(fault: &Fault, trigger: &'a Trigger, model: &Model) -> Result<Filter<'a>, Problem> {
+    let kind = EventKind::all().find(|kind| kind.name() == trigger.event);
+    let kind = kind.ok_or_else(|| {
+        Problem::new("on.event", unknown("event", &trigger.event, EventKind::all().map(EventKind::name)))
+    })?;
+    if trigger.probe.is_some() && kind != EventKind::Claim(ClaimKind::Probe) {
+        return Err(Problem::new("on.probe", "`probe` goes with `event = \"probe\"`"));
+    }
+    let first = match (fault.nth, trigger.nth) {
+        (Some(_), Some(_)) => return Err(Problem::new("nth", "`nth` stands both in `on` and beside it")),
+        (None, Some(nth)) => within("on.nth", nth, 1, MOST_MATCHES)?,
+        (nth, None) => within("nth", nth.unwrap_or(1), 1, MOST_MATCHES)?,
+    };
+    Ok(Filter {
+        kind,
+        about: subject(model, "on.", trigger.worker, &trigger.task, &trigger.vertex, &trigger.job)?,
+        probe: trigger.probe.as_deref(),
+        firing: first..first + within("times", fault.times.unwrap_or(1), 1, MOST_MATCHES)?,
+    })
+}
+
+fn subject(
+    model: &Model,
+    prefix: &str,
+    worker: Option<u32>,
+    task: &Option<String>,
+    vertex: &Option<String>,
+    job: &Option<String>,
+) -> Result<Subject, Problem> {
+    let at = |key: &'static str| move |message| Problem::new(format!("{prefix}{key}"), message);
+    let workers = model.setup.cluster.workers.len() as u32;
+    if let Some(worker) = worker.filter(|&worker| worker >= workers) {
+        return Err(at("worker")(format!("there is no worker {worker}: the workers are 0 to {}", workers - 1)));
+    }
+    let job = job.as_ref().map(|name| model.names.job(name)).transpose().map_err(at("job"))?;
+    Ok(Subject {
+        job,
+        vertex: vertex.as_ref().map(|name| model.names.vertex(name, job)).transpose().map_err(at("vertex"))?,
+        task: task
+            .as_ref()
+            .map(|name| model.names.task(name, job, &model.setup.graph))
+            .transpose()
+            .map_err(at("task"))?,
+        attempt: None,
+        worker: worker.map(WorkerId),
+    })
+}

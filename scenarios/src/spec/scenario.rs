@@ -1,0 +1,115 @@
+//! A scenario as a whole: what its file says, the parts that its names stand for, and where it came from.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use wavetank_engine::graph::Pool;
+use wavetank_engine::settings::Settings;
+use wavetank_sim::{DiskConfig, NetworkConfig, StoreConfig};
+
+use crate::spec::format::{Arrival, ClusterSpec, Expect, ExploreLimits, FORMAT, Fault, JobSpec};
+use crate::spec::provenance::{Notes, Origin};
+use crate::spec::registry::Registry;
+
+/// Jobs, a cluster, settings and faults: all that a run depends on.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Scenario {
+    pub format: u32,
+    #[serde(with = "seed")]
+    #[schemars(with = "seed::Written")]
+    pub seed: u64,
+    /// A run that takes more events than this is given up as inconclusive.
+    pub max_events: Option<u64>,
+    pub cluster: ClusterSpec,
+    pub network: NetworkConfig,
+    pub disk: DiskConfig,
+    pub store: StoreConfig,
+    pub engine: Settings,
+    #[serde(rename = "pool")]
+    pub pools: Vec<Pool>,
+    #[serde(rename = "job")]
+    pub jobs: Vec<JobSpec>,
+    #[serde(rename = "arrival")]
+    pub arrivals: Vec<Arrival>,
+    #[serde(rename = "fault")]
+    pub faults: Vec<Fault>,
+    pub explore: ExploreLimits,
+    pub expect: Expect,
+
+    /// Resolves the names of operators, sources, sinks and policies.
+    #[serde(skip)]
+    pub registry: Registry,
+    #[serde(skip)]
+    pub(crate) origin: Origin,
+}
+
+impl Default for Scenario {
+    fn default() -> Scenario {
+        Scenario {
+            format: FORMAT,
+            seed: 0,
+            max_events: None,
+            cluster: ClusterSpec::default(),
+            network: NetworkConfig::default(),
+            disk: DiskConfig::default(),
+            store: StoreConfig::default(),
+            engine: Settings::default(),
+            pools: Vec::new(),
+            jobs: Vec::new(),
+            arrivals: Vec::new(),
+            faults: Vec::new(),
+            explore: ExploreLimits::default(),
+            expect: Expect::default(),
+            registry: Registry::new(),
+            origin: Origin::default(),
+        }
+    }
+}
+
+impl Scenario {
+    /// The JSON Schema of a scenario file, for editors. It has the keys and words in lower case only.
+    pub fn schema() -> serde_json::Value {
+        schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Scenario>().to_value()
+    }
+
+    /// The file or the bundled scenario that it was read from.
+    pub fn name(&self) -> &str {
+        self.origin.name()
+    }
+
+    /// What there is to know about how a log or a plan was read, and about the changes made to it.
+    pub fn notes(&self) -> &Notes {
+        &self.origin.notes
+    }
+
+    /// Adds your own parts and checks.
+    pub fn with_registry(self, registry: &Registry) -> Scenario {
+        Scenario { registry: self.registry.clone().merge(registry), ..self }
+    }
+}
+
+/// TOML's integers are signed, so the upper half of the seeds is written as text.
+mod seed {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+    #[derive(Serialize, Deserialize, schemars::JsonSchema)]
+    #[serde(untagged, expecting = "a seed is a whole number from 0")]
+    #[schemars(rename = "Seed")]
+    pub enum Written {
+        Number(u64),
+        Text(String),
+    }
+
+    pub fn serialize<S: Serializer>(&seed: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+        if i64::try_from(seed).is_ok() { Written::Number(seed) } else { Written::Text(seed.to_string()) }
+            .serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+        match Written::deserialize(deserializer)? {
+            Written::Number(seed) => Ok(seed),
+            Written::Text(text) => text.parse().map_err(|_| de::Error::custom("a seed is a whole number from 0")),
+        }
+    }
+}
