@@ -5,6 +5,7 @@ mod checks;
 mod command_line;
 mod damaged_files;
 mod determinism;
+mod digests;
 mod docs;
 mod experiments;
 mod exploration;

@@ -80,6 +80,15 @@ pub fn read(path: impl AsRef<Path>) -> String {
     std::fs::read_to_string(path).unwrap()
 }
 
+/// The paths of the TOML files in a folder of the repository, in order.
+pub fn scenario_files(folder: &str) -> Vec<String> {
+    let names = repository(folder).read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let mut files: Vec<_> =
+        names.filter(|name| name.ends_with(".toml")).map(|name| format!("{folder}/{name}")).collect();
+    files.sort();
+    files
+}
+
 /// The text of a recorded Spark log.
 pub fn spark_log(name: &str) -> String {
     let packed = std::fs::read(repository(&format!("tests/data/spark/{name}.zstd"))).unwrap();
