@@ -1,4 +1,4 @@
-//! A placement policy of your own, in a command line of your own.
+//! A placement policy of your own. Passing its registry to `cli::main` gives a `wavetank` command that knows the policy.
 //!
 //! ```text
 //! cargo run --example own_placement -- explore random --set engine.placement=fastest

@@ -1,4 +1,4 @@
-//! A sink with a plausible bug, found and shrunk, beside its fixed form.
+//! Explores two sinks. The first has a plausible bug, which exploration finds and shrinks. The second is its fixed form.
 //!
 //! Run it with `cargo run --example own_sink`.
 
@@ -8,8 +8,9 @@ use wavetank::{Dataset, Error, Explore, Record, Registry, Scenario};
 
 /// Appends each partition's records to its file, and tries again when the store does not answer.
 ///
-/// The bug: an append whose reply was lost has happened all the same, and so has that of a worker that died before it
-/// could report. Either way the records are appended twice.
+/// The bug is that an append can take effect without anyone knowing. The store's reply may be lost, and then the sink
+/// retries. Or the worker may die before it reports, and then the driver retries the task. In both cases the records are
+/// appended twice.
 #[derive(Clone, Default)]
 struct Appending(Vec<Record>);
 
@@ -34,7 +35,7 @@ impl Sink for Appending {
     }
 }
 
-/// The fix: put the whole file, so that doing it again changes nothing.
+/// The fix is to put the whole file, because a second put of the same records changes nothing.
 #[derive(Clone, Default)]
 struct Replacing(Vec<Record>);
 

@@ -83,3 +83,12 @@ pub mod policy {
         Speculation,
     };
 }
+
+// The examples in the manual run as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/parts.md")]
+mod parts_page {}
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/testing.md")]
+mod testing_page {}

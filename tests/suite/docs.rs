@@ -40,9 +40,10 @@ fn the_zoo_has_every_safeguard_with_its_rule() {
 }
 
 #[test]
-fn the_sink_in_the_guide_is_the_one_that_is_tested() {
+fn the_sink_in_the_tutorial_is_the_one_that_is_tested() {
     let test = read(repository("tests/suite/sink_from_docs.rs"));
-    assert!(read(repository("docs/testing.md")).contains(&test) && test.lines().count() < 40);
+    let shown: String = test.split_inclusive('\n').filter(|line| !line.starts_with("#[should_panic")).collect();
+    assert!(read(repository("docs/tutorial.md")).contains(&shown) && shown.lines().count() < 40);
 }
 
 #[test]
@@ -54,8 +55,9 @@ fn blocks<'a>(page: &'a str, language: &'a str) -> impl Iterator<Item = &'a str>
     page.split("```").skip(1).step_by(2).filter_map(move |block| block.strip_prefix(language)?.strip_prefix('\n'))
 }
 
-/// Runs the page's commands in turn, beside the files that it shows. Long searches are cut short.
-fn follow(page: &str) {
+/// Runs the page's commands in turn, beside the files that it shows, and returns what they print. Long searches are cut
+/// short.
+fn follow(page: &str) -> String {
     let (page, desk) = (read(repository(page)), Desk::new());
     desk.write("app.zstd", std::fs::read(repository("tests/data/spark/faults/loss-none.zstd")).unwrap());
     for file in blocks(&page, "toml") {
@@ -65,15 +67,34 @@ fn follow(page: &str) {
     // The tests in `tests/system` have a Spark cluster, and CI regenerates the studies.
     let commands: Vec<_> = lines.filter(|line| !line.contains("--spark ") && !line.contains("studies/")).collect();
     assert!(!commands.is_empty());
+    let mut printed = String::new();
     for line in commands {
-        let command = line.split(" # ").next().unwrap().replace("0..50000", "0..5").replace("0..200", "0..5");
+        let unquoted = line.split(" # ").next().unwrap().replace('\'', "");
+        let command = unquoted.replace("0..50000", "0..5").replace("0..200", "0..5");
         let (command, file) = command.split_once(" > ").unwrap_or((&command, "printed"));
         let is_unbounded = command.starts_with("explore") && !command.contains("--seeds");
         let reply = desk.run(&format!("{command} {}", if is_unbounded { "--seeds 0..30" } else { "" }));
-        let may_fail = command.contains("--without") || command.starts_with("zoo");
+        let replays_failure = command.starts_with("run wavetank-failures/") && !command.contains("--set");
+        let may_fail = command.contains("--without") || command.starts_with("zoo") || replays_failure;
         assert!(reply.status == 0 || (reply.status == 1 && may_fail), "{line}\n{}{}", reply.out, reply.err);
         assert!(!reply.out.contains('\x1b') && !reply.err.contains(['\x1b', '\r']), "{line} draws on a pipe");
+        if replays_failure {
+            printed += &read(desk.path(command.trim_start_matches("run ")));
+        }
+        printed += &reply.out;
         desk.write(file.trim(), reply.out);
+    }
+    printed
+}
+
+#[test]
+fn the_tutorial_shows_what_its_commands_print() {
+    let (page, printed) = (read(repository("docs/tutorial.md")), follow("docs/tutorial.md"));
+    // The last part needs a crate of the reader's own, and `sink_from_docs` stands in for it.
+    let (with_commands, _) = page.split_once("## Find a bug in your own sink").unwrap();
+    assert!(blocks(with_commands, "text").count() > 0);
+    for shown in blocks(with_commands, "text") {
+        assert!(printed.contains(shown), "the tutorial shows\n{shown}\nbut its commands print\n{printed}");
     }
 }
 

@@ -1,10 +1,12 @@
 use wavetank::operator::{Publication, Sink, SinkContext, TaskError};
 use wavetank::{Dataset, Explore, Record, Registry, Scenario};
 
+/// Collects a task's records, and adds them to the partition's file when the task commits.
 #[derive(Clone, Default)]
 struct MySink(Vec<Record>);
 
 impl Sink for MySink {
+    // A promise to the driver: committing a task twice does no harm.
     fn publication(&self) -> Publication {
         Publication::Idempotent
     }
@@ -15,18 +17,16 @@ impl Sink for MySink {
     }
 
     fn commit(&mut self, store: &mut SinkContext) -> Result<(), TaskError> {
-        store.put(&format!("part-{}", store.partition()), &self.0); // try `append`
+        store.append(&format!("part-{}", store.partition()), &self.0);
         Ok(())
     }
 }
 
 #[test]
+#[should_panic(expected = "`once` breaks: output-0/part-0 was published, and then changed")]
 fn my_sink_is_exactly_once() {
+    // A job that writes 100 records to the sink, in 4 tasks.
     let scenario = Scenario::default().job("export", &Dataset::range(100, 4).sink("mine"));
-    Explore::new(scenario)
-        .registry(Registry::new().sink("mine", |_| Ok(MySink::default())))
-        .seeds(0..500)
-        .regressions("tests/saved-failures")
-        .require_probe("recommit")
-        .assert();
+    let registry = Registry::new().sink("mine", |_| Ok(MySink::default()));
+    Explore::new(scenario).registry(registry).seeds(0..500).assert();
 }
