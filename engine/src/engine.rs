@@ -8,14 +8,13 @@ use crate::environment::Environment;
 use crate::ids::{IdVec, WorkerId};
 use crate::message::{DriverSignal, Message, Token, Wire, WorkerSignal};
 use crate::policy::Policies;
-use crate::shuffle::server;
-use crate::worker::Worker;
+use crate::worker::{Worker, server};
 
 /// No driver takes over from this one.
 pub const LAST_TERM: Term = Term(1000);
 
 pub struct Engine<'a> {
-    /// Open to the caller, who strikes it with faults and reads its history.
+    /// Open to the caller, who injects faults into it and reads its history.
     pub sim: Simulation<Wire>,
     env: &'a Environment<'a>,
     /// One for each term so far. A driver that has died is dropped.
@@ -58,7 +57,9 @@ impl<'a> Engine<'a> {
     /// Starts the driver of the next term, on a host of its own.
     pub fn start_standby(&mut self) {
         for (term, driver) in (0..).map(Term).zip(&mut self.drivers) {
-            driver.take_if(|_| !self.sim.is_up(self.env.cluster.driver(term)));
+            if !self.sim.is_up(self.env.cluster.driver(term)) {
+                *driver = None;
+            }
         }
         self.drivers.push(Some(Driver::new(self.env, Term(self.term().0 + 1), (self.policies)())));
         let host = self.sim.add_host(0);

@@ -44,11 +44,12 @@ type PartOfSource = (TaskId, u32, u32);
 
 impl<'a> Environment<'a> {
     pub fn new(Setup { graph, cluster, settings }: &'a Setup, seed: u64, safeguards: Safeguards) -> Environment<'a> {
-        let regions = match safeguards.on(Safeguard::MergeCyclicRegions) {
-            true => Cow::Borrowed(&graph.regions),
-            false => Cow::Owned(Regions::new(graph, false)),
+        let regions = if safeguards.on(Safeguard::MergeCyclicRegions) {
+            Cow::Borrowed(&graph.regions)
+        } else {
+            Cow::Owned(Regions::new(&graph.topology(), false))
         };
-        let shares = Shares::new(graph, safeguards.on(Safeguard::CoLocate));
+        let shares = Shares::new(graph, safeguards);
         Environment { graph, cluster, settings, seed, safeguards, regions, shares, parts: RefCell::default() }
     }
 

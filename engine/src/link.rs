@@ -92,7 +92,8 @@ impl<Out: Clone, In> Link<Out, In> {
     /// A message that came early, once its turn has come.
     pub fn next_in_order(&mut self) -> Option<In> {
         let message = self.early.remove(&self.received)?;
-        (self.received, self.owes_acknowledgement) = (self.received + 1, true);
+        self.received += 1;
+        self.owes_acknowledgement = true;
         Some(message)
     }
 
@@ -111,7 +112,8 @@ impl<Out: Clone, In> Link<Out, In> {
         }
         cx.record(Claim::Probe { probe: Probe::MESSAGE_RESENT });
         for position in 0..self.unacknowledged.len() {
-            self.transmit(Some((self.acknowledged + position as u32, self.unacknowledged[position].1.clone())), cx);
+            let (_, message) = self.unacknowledged[position].clone();
+            self.transmit(Some((self.acknowledged + position as u32, message)), cx);
         }
         self.set_timer(self.resend_after, cx);
     }
@@ -122,7 +124,8 @@ impl<Out: Clone, In> Link<Out, In> {
     }
 
     fn set_timer(&mut self, delay: Time, cx: &mut Cx) {
-        if !std::mem::replace(&mut self.timer_is_set, true) {
+        if !self.timer_is_set {
+            self.timer_is_set = true;
             cx.set_timer(delay, Token::Resend(self.worker));
         }
     }

@@ -9,8 +9,8 @@ use crate::cluster::Resources;
 use crate::history::{Claim, Failure, FetchProblem};
 use crate::ids::{AttemptId, EdgeId, Epoch, JobId, TaskId, VertexId, WorkerId};
 use crate::record::Record;
-use crate::shuffle::file::ShuffleFile;
 use crate::shuffle::{FetchRequest, Listing, MapStatus};
+use crate::shuffle_file::ShuffleFile;
 use crate::state::TaskState;
 
 /// The engine's types, as the simulator needs them.

@@ -43,7 +43,7 @@ choices! {
         Consolidated,
     }
 
-    /// How dealing records round-robin is made safe to repeat.
+    /// How round-robin partitioning is made safe to repeat.
     Repartition { Sort, Rollback, }
 
     /// How the `files` sink commits.

@@ -1,35 +1,59 @@
 //! Which vertices may yield other records when a task runs again. Recovery must then redo what read the old ones.
 
-use super::{Partitioner, Pattern, Workload};
+use super::edge::{Partitioner, Pattern};
+use super::topology::Topology;
+use super::vertex::Vertex;
 use crate::ids::{IdVec, VertexId};
 use crate::operator::Behaviour;
 use crate::settings::Repartition;
 
-pub(super) fn classify(graph: &mut Workload, repartition: Repartition) {
-    // Whether each task meets its records in the same order every time.
+/// `order` lists the vertices with producers before their consumers.
+pub(super) fn indeterminate_vertices(graph: &Topology, order: &[VertexId], repartition: Repartition) -> Vec<VertexId> {
     let mut is_ordered: IdVec<VertexId, bool> = graph.vertices.map(|_| false);
-    for position in 0..graph.order.len() {
-        let id = graph.order[position];
+    let mut indeterminate = Vec::new();
+    for &id in order {
         let vertex = &graph.vertices[id];
-        is_ordered[id] = match vertex.inputs[..] {
-            [] => true,
-            [only] => {
-                let edge = &graph.edges[only];
-                let producers = graph.vertices[edge.from].parallelism;
-                let reads_one = producers <= if edge.pattern == Pattern::Pointwise { vertex.parallelism } else { 1 };
-                reads_one && is_ordered[edge.from]
-            }
-            _ => false,
-        };
-        let has = |behaviour| vertex.operators.iter().any(|operator| operator.behaviour() == behaviour);
-        // A pipelined edge cannot wait for all records to sort them.
-        let deals_unsorted = vertex.outputs.iter().map(|&edge| &graph.edges[edge]).any(|edge| {
-            edge.partitioner == Partitioner::RoundRobin
-                && (repartition == Repartition::Rollback || edge.exchange.is_pipelined())
-        });
-        let needs_order = has(Behaviour::OrderSensitive) || has(Behaviour::KeyOrder) || deals_unsorted;
-        let may_differ = vertex.splits.is_some() || has(Behaviour::Random) || (needs_order && !is_ordered[id]);
+        is_ordered[id] = has_ordered_input(graph, vertex, &is_ordered);
+        let may_differ = vertex.splits.is_some()
+            || has_operator(vertex, Behaviour::Random)
+            || (depends_on_order(graph, vertex, repartition) && !is_ordered[id]);
         // A stream goes back to a checkpoint, which holds whatever was chosen before it.
-        graph.vertices[id].is_indeterminate = may_differ && graph.stream_of(vertex).is_none();
+        if may_differ && graph.stream_of(vertex).is_none() {
+            indeterminate.push(id);
+        }
     }
+    indeterminate
+}
+
+/// Whether each task meets its records in the same order every time. That needs a source, or a single producer whose
+/// own input is ordered: records from several producers arrive in any order.
+fn has_ordered_input(graph: &Topology, vertex: &Vertex, is_ordered: &IdVec<VertexId, bool>) -> bool {
+    match vertex.inputs[..] {
+        [] => true,
+        [only] => {
+            let edge = &graph.edges[only];
+            let producers = graph.vertices[edge.from].parallelism;
+            let reads_one_producer = match edge.pattern {
+                Pattern::Pointwise => producers <= vertex.parallelism,
+                Pattern::AllToAll => producers <= 1,
+            };
+            reads_one_producer && is_ordered[edge.from]
+        }
+        _ => false,
+    }
+}
+
+fn depends_on_order(graph: &Topology, vertex: &Vertex, repartition: Repartition) -> bool {
+    // A pipelined edge cannot wait for all records to sort them.
+    let has_unsorted_round_robin = vertex.outputs.iter().map(|&edge| &graph.edges[edge]).any(|edge| {
+        edge.partitioner == Partitioner::RoundRobin
+            && (repartition == Repartition::Rollback || edge.exchange.is_pipelined())
+    });
+    has_unsorted_round_robin
+        || has_operator(vertex, Behaviour::OrderSensitive)
+        || has_operator(vertex, Behaviour::KeyOrder)
+}
+
+fn has_operator(vertex: &Vertex, behaviour: Behaviour) -> bool {
+    vertex.operators.iter().any(|operator| operator.behaviour() == behaviour)
 }

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wavetank_sim::Time;
 
-use super::Streaming;
+use super::stream::Streaming;
 use crate::ids::{JobId, VertexId};
 use crate::settings::{Restart, choices};
 

@@ -3,7 +3,9 @@
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::{Pattern, Tasks, Workload};
+use super::edge::Pattern;
+use super::tasks::Tasks;
+use super::topology::Topology;
 use crate::ids::{EdgeId, Id, IdVec, TaskId};
 
 /// Every task's region. A region is named by its leader, the first of its tasks.
@@ -19,7 +21,7 @@ pub struct Regions {
 impl Regions {
     /// Regions are the strongly connected components, where a pipelined edge leads both ways. With `merge_cycles`
     /// blocking edges lead forward, so that regions that wait for each other become one.
-    pub(crate) fn new(graph: &Workload, merge_cycles: bool) -> Regions {
+    pub(crate) fn new(graph: &Topology, merge_cycles: bool) -> Regions {
         let tasks: Vec<TaskId> = (0..graph.task_count()).map(TaskId::from_index).collect();
         let spans = tasks.iter().map(|task| (task.0, 1)).collect();
         let mut regions = Regions { tasks, spans, internal: graph.edges.map(|_| false) };
@@ -74,14 +76,14 @@ impl Regions {
         }
     }
 
-    fn joins_ends(&self, graph: &Workload, edge: EdgeId) -> bool {
+    fn joins_ends(&self, graph: &Topology, edge: EdgeId) -> bool {
         let mut consumers = graph.vertices[graph.edges[edge].to].tasks();
         consumers.any(|consumer| !self.mates(consumer, &graph.producers(edge, consumer)).is_empty())
     }
 }
 
 /// One node for each task, and one for each all-to-all edge, which keeps the arcs at M + R and not M x R.
-fn arcs(graph: &Workload, merge_cycles: bool) -> DiGraph<(), ()> {
+fn arcs(graph: &Topology, merge_cycles: bool) -> DiGraph<(), ()> {
     let mut arcs = DiGraph::new();
     (0..graph.task_count()).for_each(|_| _ = arcs.add_node(()));
     let node = |task: TaskId| NodeIndex::new(task.index());

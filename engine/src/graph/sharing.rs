@@ -1,10 +1,12 @@
 //! Slot sharing. A group has as many shares as its widest vertex has tasks, and a share holds at most one task of
 //! each vertex. Shares are fixed before the run, so a restart cannot part co-located tasks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Pattern, Workload};
+use super::edge::Pattern;
+use super::workload::Workload;
 use crate::ids::{IdVec, JobId, ShareId, TaskId, VertexId};
+use crate::safeguard::{Safeguard, Safeguards};
 
 #[derive(Debug, Default)]
 pub(crate) struct Shares {
@@ -14,7 +16,7 @@ pub(crate) struct Shares {
 }
 
 impl Shares {
-    pub fn new(graph: &Workload, co_locate: bool) -> Shares {
+    pub fn new(graph: &Workload, safeguards: Safeguards) -> Shares {
         let mut groups: BTreeMap<(JobId, &str), Vec<VertexId>> = BTreeMap::new();
         for &id in &graph.order {
             if let Some(name) = &graph.vertices[id].sharing_group {
@@ -25,7 +27,9 @@ impl Shares {
         if !groups.is_empty() {
             shares.of_task = graph.per_task(|| None);
         }
-        groups.values().for_each(|group| shares.divide(graph, group, co_locate));
+        for group in groups.values() {
+            shares.divide(graph, group, safeguards);
+        }
         shares
     }
 
@@ -33,17 +37,19 @@ impl Shares {
         self.of_task.get(task.0 as usize).copied().flatten()
     }
 
-    fn divide(&mut self, graph: &Workload, group: &[VertexId], co_locate: bool) {
+    fn divide(&mut self, graph: &Workload, group: &[VertexId], safeguards: Safeguards) {
         let width = group.iter().map(|&id| graph.vertices[id].parallelism).max().unwrap_or(0);
         let first = self.members.len() as u32;
-        (0..width).for_each(|_| _ = self.members.push(Vec::new()));
+        for _ in 0..width {
+            self.members.push(Vec::new());
+        }
         let mut co_located: BTreeMap<VertexId, Vec<u32>> = BTreeMap::new();
         for &id in group {
             let vertex = &graph.vertices[id];
             let mut alone = Vec::new();
-            let places = match vertex.co_location_group.filter(|_| co_locate) {
-                Some(co_location_group) => co_located.entry(co_location_group).or_default(),
-                None => &mut alone,
+            let places = match vertex.co_location_group {
+                Some(group) if safeguards.on(Safeguard::CoLocate) => co_located.entry(group).or_default(),
+                _ => &mut alone,
             };
             self.extend_places(graph, id, places, first, width);
             for (task, place) in vertex.tasks().zip(places) {
@@ -56,14 +62,14 @@ impl Shares {
     /// Gives each task beyond `places` a place of its own: its pipelined producer's if that is free, else the lowest.
     fn extend_places(&self, graph: &Workload, vertex: VertexId, places: &mut Vec<u32>, first: u32, width: u32) {
         let vertex = &graph.vertices[vertex];
-        let mut taken: std::collections::BTreeSet<u32> = places.iter().copied().collect();
+        let mut taken: BTreeSet<u32> = places.iter().copied().collect();
         let beside_producer = |task| {
             let edges = graph.pipelined(&vertex.inputs).filter(|&edge| graph.edges[edge].pattern == Pattern::Pointwise);
             let shares = edges.flat_map(|edge| graph.producers(edge, task)).filter_map(|producer| self.of(producer));
             shares.filter_map(|share| share.0.checked_sub(first)).find(|&place| place < width && taken.insert(place))
         };
-        let wishes: Vec<Option<u32>> = vertex.tasks().skip(places.len()).map(beside_producer).collect();
+        let preferred: Vec<Option<u32>> = vertex.tasks().skip(places.len()).map(beside_producer).collect();
         let mut vacant = (0..width).filter(|place| !taken.contains(place));
-        places.extend(wishes.into_iter().filter_map(|wish| wish.or_else(|| vacant.next())));
+        places.extend(preferred.into_iter().filter_map(|place| place.or_else(|| vacant.next())));
     }
 }

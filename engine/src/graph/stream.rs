@@ -2,8 +2,7 @@
 
 use wavetank_sim::Time;
 
-use super::Workload;
-use crate::ids::{JobId, VertexId};
+use crate::ids::JobId;
 
 /// How a streaming job takes checkpoints, and where it starts from.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -38,25 +37,4 @@ pub struct StateId {
     pub id: String,
     /// Ids under which an earlier job may have saved the state. They are tried first.
     pub alternatives: Vec<String>,
-}
-
-impl Workload {
-    /// How the vertex's job takes checkpoints, if it is a stream.
-    pub fn stream_of(&self, vertex: &super::Vertex) -> Option<&Streaming> {
-        self.jobs[vertex.job].stream.as_ref()
-    }
-
-    /// Whose state in the savepoint of the job `saved` goes to the holder with this id.
-    #[doc(hidden)]
-    pub fn predecessor(&self, state: &StateId, saved: JobId) -> Option<(VertexId, Holder)> {
-        let holder_of = |id: &String| {
-            self.jobs[saved].vertices.iter().find_map(|&vertex| {
-                let is_match = |old: &&StateId| {
-                    old.id == *id && (old.holder == Holder::Source) == (state.holder == Holder::Source)
-                };
-                Some((vertex, self.vertices[vertex].state_ids.iter().find(is_match)?.holder))
-            })
-        };
-        state.alternatives.iter().chain([&state.id]).find_map(holder_of)
-    }
 }

@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use super::{Durations, MAX_KEY_GROUPS, Partitioner, Pattern, Vertex, Workload};
+use super::edge::{Partitioner, Pattern};
+use super::key_group::MAX_KEY_GROUPS;
+use super::region::Regions;
+use super::topology::Topology;
+use super::vertex::{Durations, Vertex};
 use crate::ids::{EdgeId, Id, JobId, VertexId};
 
 /// The most tasks that one run may have.
@@ -32,7 +36,7 @@ fn refuse<T>(culprit: Culprit, message: String) -> Result<T, GraphError> {
 }
 
 /// Comes first, since all later steps allocate by these numbers.
-pub(super) fn sizes(graph: &Workload) -> Result<(), GraphError> {
+pub(super) fn sizes(graph: &Topology) -> Result<(), GraphError> {
     let mut tasks = 0;
     for (id, vertex) in graph.vertices.entries() {
         let (name, parallelism) = (&vertex.name, vertex.parallelism);
@@ -72,7 +76,7 @@ pub(super) fn sizes(graph: &Workload) -> Result<(), GraphError> {
 }
 
 /// Returns the vertices with producers first.
-pub(super) fn shape(graph: &Workload) -> Result<Vec<VertexId>, GraphError> {
+pub(super) fn shape(graph: &Topology) -> Result<Vec<VertexId>, GraphError> {
     let arcs = graph.edges.iter().map(|edge| (edge.from, edge.to));
     let order = sorted(graph.vertices.len(), arcs).or_else(|vertex: VertexId| {
         let culprit = Culprit::Edge(graph.vertices[vertex].inputs[0], "to");
@@ -83,15 +87,17 @@ pub(super) fn shape(graph: &Workload) -> Result<Vec<VertexId>, GraphError> {
         let message = format!("job `{}` waits for itself through a cycle of jobs", graph.jobs[job].name);
         refuse(Culprit::Job(job, "after"), message)
     })?;
-    graph.vertices.entries().try_for_each(|(id, vertex)| ends(graph, id, vertex))?;
+    graph.vertices.entries().try_for_each(|(id, vertex)| source_and_sink(graph, id, vertex))?;
     graph.edges.ids().try_for_each(|edge| exchange(graph, edge))?;
     Ok(order)
 }
 
-/// The error is a node on a cycle.
+/// Sorts the nodes topologically. The error is a node on a cycle.
 fn sorted<I: Id>(nodes: usize, arcs: impl Iterator<Item = (I, I)>) -> Result<Vec<I>, I> {
     let mut graph = DiGraph::<(), ()>::new();
-    (0..nodes).for_each(|_| _ = graph.add_node(()));
+    for _ in 0..nodes {
+        graph.add_node(());
+    }
     graph.extend_with_edges(arcs.map(|(from, to)| (from.index() as u32, to.index() as u32)));
     let id = |node: NodeIndex| I::from_index(node.index());
     let mut components = petgraph::algo::kosaraju_scc(&graph);
@@ -103,7 +109,7 @@ fn sorted<I: Id>(nodes: usize, arcs: impl Iterator<Item = (I, I)>) -> Result<Vec
     components.into_iter().map(acyclic).collect()
 }
 
-fn ends(graph: &Workload, id: VertexId, vertex: &Vertex) -> Result<(), GraphError> {
+fn source_and_sink(graph: &Topology, id: VertexId, vertex: &Vertex) -> Result<(), GraphError> {
     let name = &vertex.name;
     let (key, message) = if vertex.source.is_some() && !vertex.inputs.is_empty() {
         ("source", format!("`{name}` has both a source and an incoming edge"))
@@ -121,7 +127,7 @@ fn ends(graph: &Workload, id: VertexId, vertex: &Vertex) -> Result<(), GraphErro
     refuse(Culprit::Vertex(id, key), message)
 }
 
-fn exchange(graph: &Workload, id: EdgeId) -> Result<(), GraphError> {
+fn exchange(graph: &Topology, id: EdgeId) -> Result<(), GraphError> {
     let edge = &graph.edges[id];
     let (from, to) = (&graph.vertices[edge.from], &graph.vertices[edge.to]);
     let is_range = edge.partitioner == Partitioner::Range;
@@ -148,12 +154,12 @@ fn exchange(graph: &Workload, id: EdgeId) -> Result<(), GraphError> {
 }
 
 /// Tasks can be held to one slot only if they are scheduled together.
-pub(super) fn co_location(graph: &Workload) -> Result<(), GraphError> {
+pub(super) fn co_location(graph: &Topology, regions: &Regions) -> Result<(), GraphError> {
     let mut widest: BTreeMap<VertexId, (VertexId, &Vertex)> = BTreeMap::new();
     for (id, vertex) in graph.vertices.entries() {
         let Some(group) = vertex.co_location_group else { continue };
         let (other_id, other) = *widest.entry(group).or_insert((id, vertex));
-        if let Some((one, two)) = other.tasks().zip(vertex.tasks()).find(|&(a, b)| !graph.regions.are_together(a, b)) {
+        if let Some((one, two)) = other.tasks().zip(vertex.tasks()).find(|&(a, b)| !regions.are_together(a, b)) {
             let [one, two] = [one, two].map(|task| graph.task_name(task));
             let culprit =
                 Culprit::Vertex(if vertex.co_located_with.is_some() { id } else { other_id }, "co_located_with");

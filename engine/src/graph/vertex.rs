@@ -7,7 +7,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use wavetank_sim::{Distribution, HostId, Stream, Time};
 
-use super::{StateId, Tasks};
+use super::stream::StateId;
+use super::tasks::Tasks;
 use crate::cluster::{Cluster, Resources};
 use crate::ids::{EdgeId, JobId, TaskId, VertexId, WorkerId};
 use crate::operator::{OperatorFactory, SinkFactory, Source};
@@ -187,7 +188,7 @@ impl Vertex {
     }
 
     pub(super) fn some_tasks(&self, indices: Range<u32>) -> Tasks {
-        Tasks(self.task(indices.start).0..self.task(indices.end).0)
+        Tasks::between(self.task(indices.start), self.task(indices.end))
     }
 
     /// Whether its tasks are result tasks, whose records go to a sink or to the driver.

@@ -18,7 +18,7 @@ use crate::ids::{AttemptId, EdgeId, Epoch, JobId, TaskId, VertexId, WorkerId};
 use crate::operator::TaskMetrics;
 use crate::probe::Probe;
 use crate::record::Record;
-pub use crate::shuffle::file::ShuffleFile;
+pub use crate::shuffle_file::ShuffleFile;
 
 // The names of the first release.
 pub use self::{AttemptRef as Who, CheckpointAbortCause as Lapse, WorkerLossCause as Silence};

@@ -4,7 +4,9 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
-use super::{Behaviour, Operator, TaskContext, TaskError, replay};
+use super::context::TaskContext;
+use super::error::TaskError;
+use super::interface::{Behaviour, Operator, replay};
 use crate::record::{Datum, Record};
 
 /// Folds the values of each key with a function that is associative and commutative.
@@ -28,8 +30,10 @@ impl<F: Fn(&Datum, &Datum) -> Result<Datum, TaskError>> Operator for Reduce<F> {
 
     fn process(&mut self, record: Record, _: &mut TaskContext, _: &mut Vec<Record>) -> Result<(), TaskError> {
         match self.totals.entry(record.key) {
-            Entry::Vacant(entry) => _ = entry.insert(record.value),
-            Entry::Occupied(mut total) => _ = total.insert((self.fold)(total.get(), &record.value)?),
+            Entry::Vacant(entry) => {
+                entry.insert(record.value);
+            }
+            Entry::Occupied(mut total) => *total.get_mut() = (self.fold)(total.get(), &record.value)?,
         }
         Ok(())
     }

@@ -1,13 +1,15 @@
-//! The operators of one attempt, each feeding the next.
+//! The operators of one attempt, each taking the records of the one before it.
 
-use super::{Operator, OperatorFactory, TaskContext, TaskError, feed};
+use super::context::TaskContext;
+use super::error::TaskError;
+use super::interface::{Operator, OperatorFactory, process_all};
 use crate::record::Record;
 
 pub struct Chain(Vec<Box<dyn Operator>>);
 
 impl Chain {
     pub fn open(factories: &[OperatorFactory], task: &mut TaskContext) -> Result<Chain, TaskError> {
-        let mut operators: Vec<_> = factories.iter().map(|factory| (factory.make)()).collect();
+        let mut operators: Vec<_> = factories.iter().map(|factory| factory.make()).collect();
         operators.iter_mut().try_for_each(|operator| operator.open(task))?;
         Ok(Chain(operators))
     }
@@ -28,13 +30,13 @@ impl Chain {
         task: &mut TaskContext,
     ) -> Result<Vec<Record>, TaskError> {
         task.input = input;
-        self.0.iter_mut().try_fold(records, |records, operator| feed(operator.as_mut(), records, task))
+        self.0.iter_mut().try_fold(records, |records, operator| process_all(operator.as_mut(), records, task))
     }
 
     pub fn finish(&mut self, task: &mut TaskContext) -> Result<Vec<Record>, TaskError> {
         task.input = 0;
         self.0.iter_mut().try_fold(Vec::new(), |records, operator| {
-            let mut out = feed(operator.as_mut(), records, task)?;
+            let mut out = process_all(operator.as_mut(), records, task)?;
             operator.finish(task, &mut out)?;
             Ok(out)
         })

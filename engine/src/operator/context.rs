@@ -6,7 +6,7 @@ use serde::Serialize;
 use smallvec::SmallVec;
 use wavetank_sim::{Stream, Time};
 
-use super::TaskError;
+use super::error::TaskError;
 use crate::ids::AttemptId;
 use crate::probe::Probe;
 

@@ -2,7 +2,9 @@
 
 use wavetank_sim::{StoreError, StoreOp};
 
-use super::{Publication, Sink, SinkContext, TaskError};
+use super::error::TaskError;
+use super::sink::{Publication, Sink};
+use super::sink_context::SinkContext;
 
 use crate::record::Record;
 use crate::safeguard::Safeguard;
@@ -12,15 +14,16 @@ use crate::settings::Commit;
 pub struct FileSink(pub Commit);
 
 fn staging_key(store: &SinkContext) -> String {
-    let writer = store.writer;
-    let is_unique = writer.safeguards.on(Safeguard::UniqueStagingNames);
-    format!("_temporary/{}-{}", writer.partition, if is_unique { writer.attempt.0 } else { writer.number_in_set })
+    let attempt =
+        if store.has_safeguard(Safeguard::UniqueStagingNames) { store.attempt_id() } else { store.number_in_set() };
+    format!("_temporary/{}-{attempt}", store.partition())
 }
 
 fn file_name(store: &SinkContext) -> String {
-    match store.writer.safeguards.on(Safeguard::OneCommitPath) {
-        true => format!("part-{:05}", store.partition()),
-        false => format!("part-{:05}-{}", store.partition(), store.attempt_id()),
+    if store.has_safeguard(Safeguard::OneCommitPath) {
+        format!("part-{:05}", store.partition())
+    } else {
+        format!("part-{:05}-{}", store.partition(), store.attempt_id())
     }
 }
 

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::mem;
 
-use super::{Behaviour, Operator, TaskContext, TaskError, foreign_state};
+use super::context::TaskContext;
+use super::error::{TaskError, foreign_state};
+use super::interface::{Behaviour, Operator};
 use crate::record::{Datum, Record};
 
 /// Pairs each value from the vertex's first input with each value of the same key from its other inputs.

@@ -1,6 +1,8 @@
 //! Operators that look at one record at a time.
 
-use super::{Behaviour, Operator, TaskContext, TaskError};
+use super::context::TaskContext;
+use super::error::TaskError;
+use super::interface::{Behaviour, Operator};
 use crate::record::{Datum, Record};
 
 /// Turns each record into any number of records. `map` and `filter` are special cases.

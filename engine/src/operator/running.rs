@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Behaviour, Operator, TaskContext, TaskError, foreign_state};
+use super::context::TaskContext;
+use super::error::{TaskError, foreign_state};
+use super::interface::{Behaviour, Operator};
 use crate::record::{Datum, Record};
 
 fn number(record: &Record) -> Result<i64, TaskError> {

@@ -2,25 +2,27 @@
 
 use wavetank_sim::Stream;
 
-use super::{Behaviour, Operator, TaskContext, TaskError};
+use super::context::TaskContext;
+use super::error::TaskError;
+use super::interface::{Behaviour, Operator};
 use crate::record::Record;
 
-/// Keeps a share of the records. Every attempt tosses the same coins, so which records it keeps depends on their order.
+/// Keeps a share of the records. Every attempt makes the same draws, so which records it keeps depends on their order.
 #[derive(Clone)]
 pub struct Sample {
     share: f64,
-    coins: Option<Stream>,
-    tossed: i64,
+    random: Option<Stream>,
+    draws: i64,
 }
 
 impl Sample {
     pub fn new(share: f64) -> Sample {
-        Sample { share, coins: None, tossed: 0 }
+        Sample { share, random: None, draws: 0 }
     }
 
-    fn toss(&mut self, task: &TaskContext) -> bool {
-        self.tossed += 1;
-        self.coins.get_or_insert_with(|| task.task_random("sample")).chance(self.share)
+    fn draw(&mut self, task: &TaskContext) -> bool {
+        self.draws += 1;
+        self.random.get_or_insert_with(|| task.task_random("sample")).chance(self.share)
     }
 }
 
@@ -30,19 +32,22 @@ impl Operator for Sample {
     }
 
     fn process(&mut self, record: Record, task: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {
-        if self.toss(task) {
+        if self.draw(task) {
             out.push(record);
         }
         Ok(())
     }
 
     fn snapshot(&self) -> Vec<Record> {
-        vec![Record::new("tossed", self.tossed)]
+        vec![Record::new("tossed", self.draws)]
     }
 
     fn restore(&mut self, state: Vec<Record>, task: &mut TaskContext) -> Result<(), TaskError> {
-        let tossed = state.iter().filter_map(|record| record.value.as_int()).sum();
-        (0..tossed).for_each(|_: i64| _ = self.toss(task));
+        let draws: i64 = state.iter().filter_map(|record| record.value.as_int()).sum();
+        // Drawing as often again brings the random stream back to where the snapshot left it.
+        for _ in 0..draws {
+            self.draw(task);
+        }
         Ok(())
     }
 }
@@ -51,12 +56,12 @@ impl Operator for Sample {
 #[derive(Clone)]
 pub struct Scatter {
     keys: u32,
-    dice: Option<Stream>,
+    random: Option<Stream>,
 }
 
 impl Scatter {
     pub fn new(keys: u32) -> Scatter {
-        Scatter { keys, dice: None }
+        Scatter { keys, random: None }
     }
 }
 
@@ -66,7 +71,7 @@ impl Operator for Scatter {
     }
 
     fn process(&mut self, record: Record, task: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {
-        let key = self.dice.get_or_insert_with(|| task.attempt_random("scatter")).below(self.keys.into());
+        let key = self.random.get_or_insert_with(|| task.attempt_random("scatter")).below(self.keys.into());
         out.push(Record::new(key as i64, record.value));
         Ok(())
     }

@@ -36,7 +36,9 @@ pub struct Zipf {
 impl Zipf {
     pub fn new(records: u64, keys: u32, exponent: f64) -> Zipf {
         let mut cumulative: Vec<f64> = Zipf::shares(keys, exponent).collect();
-        (1..cumulative.len()).for_each(|key| cumulative[key] += cumulative[key - 1]);
+        for key in 1..cumulative.len() {
+            cumulative[key] += cumulative[key - 1];
+        }
         Zipf { records, cumulative }
     }
 

@@ -4,19 +4,27 @@ use std::mem;
 
 use wavetank_sim::{StoreError, StoreOp};
 
-use super::sink::Step;
-use super::{Publication, Sink, SinkContext, TaskError};
+use super::error::TaskError;
+use super::sink::{Publication, Sink};
+use super::sink_context::SinkContext;
 use crate::probe::Probe;
 use crate::record::Record;
 use crate::safeguard::Safeguard;
 
-/// A two-phase commit. A barrier files the open transaction in a hidden folder, and the notice of its checkpoint moves
-/// it to where readers see it.
+/// A two-phase commit. A barrier writes the open transaction to a hidden folder, and the notice of its checkpoint
+/// moves it to where readers see it.
 #[derive(Clone, Default)]
 pub struct Transactional {
     open: Vec<Record>,
-    /// Each with its checkpoint, and its folder unless it is empty.
-    filed: Vec<(u64, Option<String>)>,
+    pending: Vec<Transaction>,
+}
+
+/// A transaction that is pre-committed, and waits for its checkpoint to complete.
+#[derive(Clone)]
+struct Transaction {
+    checkpoint: u64,
+    /// A transaction without records has no folder.
+    folder: Option<String>,
 }
 
 fn pending_folder(store: &SinkContext) -> String {
@@ -28,57 +36,65 @@ impl Sink for Transactional {
         Publication::Transactional
     }
 
-    fn write(&mut self, records: &[Record], _: &mut SinkContext) -> Step {
+    fn write(&mut self, records: &[Record], _: &mut SinkContext) -> Result<(), TaskError> {
         self.open.extend_from_slice(records);
         Ok(())
     }
 
     fn snapshot(&mut self, checkpoint: u64, store: &mut SinkContext) -> Result<Vec<Record>, TaskError> {
-        let (partition, attempt) = (store.partition(), store.attempt_id());
-        let folder = (!self.open.is_empty()).then(|| format!("{}{attempt}/{checkpoint}/", pending_folder(store)));
-        if let Some(folder) = &folder {
-            store.put(&format!("{folder}part-{partition:05}-{checkpoint:06}"), &mem::take(&mut self.open));
+        let mut folder = None;
+        if !self.open.is_empty() {
+            let path = format!("{}{}/{checkpoint}/", pending_folder(store), store.attempt_id());
+            store.put(&format!("{path}part-{:05}-{checkpoint:06}", store.partition()), &mem::take(&mut self.open));
+            folder = Some(path);
         }
-        self.filed.push((checkpoint, folder));
-        let save =
-            |(checkpoint, folder): &(u64, Option<String>)| Some(Record::new(*checkpoint as i64, folder.clone()?));
-        Ok(self.filed.iter().filter_map(save).collect())
+        self.pending.push(Transaction { checkpoint, folder });
+        let mut saved = Vec::new();
+        for Transaction { checkpoint, folder } in &self.pending {
+            if let Some(folder) = folder {
+                saved.push(Record::new(*checkpoint as i64, folder.clone()));
+            }
+        }
+        Ok(saved)
     }
 
-    fn checkpoint_complete(&mut self, checkpoint: u64, store: &mut SinkContext) -> Step {
-        let covered = self.filed.partition_point(|&(filed, _)| filed <= checkpoint);
-        let has_expectation = !store.writer.safeguards.on(Safeguard::TolerateLateNotices);
+    fn checkpoint_complete(&mut self, checkpoint: u64, store: &mut SinkContext) -> Result<(), TaskError> {
+        let covered = self.pending.partition_point(|transaction| transaction.checkpoint <= checkpoint);
         assert!(
-            !has_expectation || !self.filed.is_empty(),
+            store.has_safeguard(Safeguard::TolerateLateNotices) || !self.pending.is_empty(),
             "checkpoint {checkpoint} is complete, but no transaction is pending"
         );
         match covered {
-            0 => store.probes.push(Probe::NOTICE_OVERTAKEN),
+            0 => store.reach(Probe::NOTICE_OVERTAKEN),
             1 => {}
-            _ => store.probes.push(Probe::TRANSACTIONS_SUBSUMED),
+            _ => store.reach(Probe::TRANSACTIONS_SUBSUMED),
         }
-        self.filed.drain(..covered).filter_map(|(_, folder)| folder).for_each(|folder| store.promote(&folder, ""));
+        for folder in self.pending.drain(..covered).filter_map(|transaction| transaction.folder) {
+            store.promote(&folder, "");
+        }
         Ok(())
     }
 
-    fn restore(&mut self, saved: Vec<Record>, store: &mut SinkContext) -> Step {
+    fn restore(&mut self, saved: Vec<Record>, store: &mut SinkContext) -> Result<(), TaskError> {
         for folder in saved.iter().filter_map(|record| record.value.as_text()) {
             if !store.list(folder).is_empty() {
-                store.probes.push(Probe::COMMITTED_ON_RESTORE);
+                store.reach(Probe::COMMITTED_ON_RESTORE);
                 store.promote(folder, "");
             }
         }
-        // This attempt may itself have been given up, so what later ones have filed is not for it to drop.
+        // This attempt may itself have been given up, so it must not delete what later attempts have written.
         let folder = pending_folder(store);
         let writer = |key: &String| key[folder.len()..].split('/').next()?.parse::<u32>().ok();
         let mut earlier: Vec<u32> = store.list(&folder).iter().filter_map(writer).collect();
         earlier.retain(|&attempt| attempt < store.attempt_id());
         earlier.dedup();
-        earlier.into_iter().for_each(|attempt| store.delete_all(&format!("{folder}{attempt}/")));
+        for attempt in earlier {
+            store.delete_all(&format!("{folder}{attempt}/"));
+        }
         Ok(())
     }
 
-    fn commit_job(&mut self, _: &[u32], store: &mut SinkContext) -> Step {
+    fn commit_job(&mut self, _: &[u32], store: &mut SinkContext) -> Result<(), TaskError> {
         self.abort_job(store);
         Ok(())
     }
@@ -87,7 +103,7 @@ impl Sink for Transactional {
         store.delete_all("_");
     }
 
-    fn on_error(&mut self, failed: StoreOp, error: StoreError, store: &mut SinkContext) -> Step {
+    fn on_error(&mut self, failed: StoreOp, error: StoreError, store: &mut SinkContext) -> Result<(), TaskError> {
         store.go_on_if_applied(&failed, error)
     }
 }
@@ -103,13 +119,13 @@ impl Sink for AtLeastOnce {
         Publication::AtLeastOnce
     }
 
-    fn write(&mut self, records: &[Record], store: &mut SinkContext) -> Step {
+    fn write(&mut self, records: &[Record], store: &mut SinkContext) -> Result<(), TaskError> {
         self.batches += 1;
         store.put(&format!("part-{:05}-{:06}-{:06}", store.partition(), store.attempt_id(), self.batches), records);
         Ok(())
     }
 
-    fn on_error(&mut self, failed: StoreOp, error: StoreError, store: &mut SinkContext) -> Step {
+    fn on_error(&mut self, failed: StoreOp, error: StoreError, store: &mut SinkContext) -> Result<(), TaskError> {
         store.go_on_if_applied(&failed, error)
     }
 }

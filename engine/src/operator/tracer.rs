@@ -3,7 +3,10 @@
 
 use wavetank_sim::stable_hash;
 
-use super::{Behaviour, Operator, Reduce, Source, TaskError};
+use super::aggregate::Reduce;
+use super::error::TaskError;
+use super::interface::{Behaviour, Operator};
+use super::source::Source;
 use crate::record::{Datum, Record};
 
 /// Tracers merge into this many keys, which bounds what any task holds.

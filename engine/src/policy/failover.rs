@@ -29,7 +29,10 @@ impl<'a> Recovery<'a> {
         is_lost: impl Fn(TaskId) -> bool,
     ) -> BTreeSet<TaskId> {
         let Recovery { graph, regions } = *self;
-        let (mut leaders, mut crossed, mut causes) = (BTreeSet::new(), BTreeSet::new(), vec![failed]);
+        let mut leaders = BTreeSet::new();
+        // All consumers of an all-to-all edge have the same producers, so such an edge is followed only once.
+        let mut crossed = BTreeSet::new();
+        let mut causes = vec![failed];
         while !causes.is_empty() {
             let named = strategy.also_redo(self, &causes);
             let mut added: Vec<TaskId> = causes.drain(..).chain(named).map(|task| regions.leader(task)).collect();
@@ -87,7 +90,10 @@ pub struct RegionFailover;
 
 impl Failover for RegionFailover {
     fn also_redo(&self, Recovery { graph, regions }: &Recovery, failed: &[TaskId]) -> Vec<TaskId> {
-        let (mut leaders, mut crossed, mut open) = (BTreeSet::new(), BTreeSet::new(), failed.to_vec());
+        let mut leaders = BTreeSet::new();
+        // All producers of an all-to-all edge have the same consumers, so such an edge is followed only once.
+        let mut crossed = BTreeSet::new();
+        let mut open = failed.to_vec();
         while let Some(next) = open.pop() {
             if !leaders.insert(regions.leader(next)) {
                 continue;

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use wavetank_sim::Time;
 
-use super::{RunningTask, SetProgress, Speculation};
+use super::speculation::{RunningTask, SetProgress, Speculation};
 use crate::ids::{TaskId, WorkerId};
 
 /// Copies the slow tasks that will end last, onto workers that are not slow themselves.
@@ -29,14 +29,13 @@ pub struct Late {
 
 impl Default for Late {
     fn default() -> Late {
-        let (finished, least_finished) = Default::default();
         Late {
             cap: 0.1,
             slow_task: 0.25,
             slow_worker: 0.25,
             min_runtime: Time::from_millis(100),
-            finished,
-            least_finished,
+            finished: BTreeMap::new(),
+            least_finished: 0.0,
         }
     }
 }
@@ -55,7 +54,9 @@ impl Speculation for Late {
     }
 
     fn stragglers(&mut self, set: &SetProgress) -> Vec<TaskId> {
-        set.running.iter().for_each(|running| _ = self.finished.entry(running.worker).or_default());
+        for running in set.running {
+            self.finished.entry(running.worker).or_default();
+        }
         self.least_finished = quantile(self.finished.values().copied(), self.slow_worker);
 
         let finished_rates = set.durations.iter().map(|duration| 1.0 / duration.as_secs_f64());

@@ -45,11 +45,11 @@ impl JobOrder for Fair {
     }
 
     fn compare_pools(&self, one: &PoolLoad, other: &PoolLoad) -> Ordering {
-        let is_served = |load: &PoolLoad| load.running >= load.pool.min_share;
+        let has_min_share = |load: &PoolLoad| load.running >= load.pool.min_share;
         let entitlement =
-            |load: &PoolLoad| u64::from(if is_served(load) { load.pool.weight } else { load.pool.min_share });
+            |load: &PoolLoad| u64::from(if has_min_share(load) { load.pool.weight } else { load.pool.min_share });
         let by_usage =
             (u64::from(one.running) * entitlement(other)).cmp(&(u64::from(other.running) * entitlement(one)));
-        is_served(one).cmp(&is_served(other)).then(by_usage).then_with(|| one.pool.name.cmp(&other.pool.name))
+        has_min_share(one).cmp(&has_min_share(other)).then(by_usage).then_with(|| one.pool.name.cmp(&other.pool.name))
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use wavetank_sim::Peer;
 
-use super::MapStatus;
+use super::status::MapStatus;
 use crate::environment::Environment;
 use crate::history::Origins;
 use crate::ids::{EdgeId, TaskId};
@@ -15,7 +15,7 @@ pub struct Listing {
     /// Sorted by server.
     pub outputs: Vec<Rc<MapStatus>>,
     pub origins: Origins,
-    /// Sorted.
+    /// The processes that serve the outputs, sorted.
     pub servers: Rc<[Peer]>,
     /// Where each server's outputs start, and where the last one's end.
     starts: Vec<usize>,
@@ -29,14 +29,19 @@ impl Listing {
         let storage = env.settings.shuffle_storage();
         let server = |status: &Rc<MapStatus>| storage.server(env.cluster, status.who.worker, status.incarnation);
         outputs.sort_by_key(server);
-        let (mut servers, mut starts) = (Vec::new(), vec![0]);
+        let mut servers = Vec::new();
+        let mut starts = vec![0];
         for served in outputs.chunk_by(|one, other| server(one) == server(other)) {
             starts.push(starts[servers.len()] + served.len());
             servers.push(server(&served[0]));
         }
         let mut blocks = Vec::new();
         for (index, status) in (0..).zip(&outputs) {
-            blocks.extend(status.sizes.iter().filter(|block| block.0 == edge).map(|block| (block.1, index)));
+            for &(block_edge, consumer, _) in status.sizes.iter() {
+                if block_edge == edge {
+                    blocks.push((consumer, index));
+                }
+            }
         }
         blocks.sort();
         Listing { outputs, origins, servers: servers.into(), starts, blocks }

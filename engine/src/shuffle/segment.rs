@@ -50,7 +50,9 @@ pub fn assemble(blocks: &[Block]) -> Vec<u8> {
         end += block.bytes.len() as u32;
         segment.extend([block.edge.0, block.consumer.0, end].map(u32::to_le_bytes).as_flattened());
     }
-    blocks.iter().for_each(|block| segment.extend(&block.bytes));
+    for block in blocks {
+        segment.extend(&block.bytes);
+    }
     segment
 }
 

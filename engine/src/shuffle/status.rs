@@ -7,7 +7,7 @@ use wavetank_sim::Incarnation;
 
 use crate::history::AttemptRef;
 use crate::ids::{AttemptId, EdgeId, TaskId};
-use crate::shuffle::file::ShuffleFile;
+use crate::shuffle_file::ShuffleFile;
 
 const SIZE_BASE: f64 = 1.1;
 

@@ -13,9 +13,9 @@ use crate::message::{Cx, Hold, Token};
 use crate::probe::Probe;
 use crate::safeguard::Safeguard;
 use crate::settings::ShuffleFiles;
-use crate::shuffle::file::{FileName, ShuffleFile};
 use crate::shuffle::segment::{self, Block};
 use crate::shuffle::{MapStatus, compress_size};
+use crate::shuffle_file::{FileName, ShuffleFile};
 
 /// One attempt's writers, and what they have written.
 pub(super) struct Lease {

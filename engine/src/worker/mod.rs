@@ -13,6 +13,7 @@ mod gate;
 mod inputs;
 mod outputs;
 mod pipes;
+pub(crate) mod server;
 mod stream;
 
 use std::collections::BTreeMap;
@@ -32,7 +33,6 @@ use crate::message::{Cx, Launch, Message, Order, Report, Token, Wire, WorkerSign
 use crate::probe::Probe;
 use crate::safeguard::Safeguard;
 use crate::shuffle::Listing;
-use crate::shuffle::server;
 
 /// How long a worker that the driver has given up takes to start again.
 const RESTART_TIME: Time = Time::from_secs(1);

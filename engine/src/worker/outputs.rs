@@ -7,7 +7,7 @@ use wavetank_sim::{DiskError, DiskOp, StoreError};
 use super::Site;
 use super::attempt::{Attempt, Stage, Step};
 use crate::environment::Environment;
-use crate::graph::{Dealer, Partitioner, Workload};
+use crate::graph::{Partitioner, RecordPartitioner, Workload};
 use crate::history::{Claim, Failure};
 use crate::ids::{EdgeId, TaskId};
 use crate::message::{Buffer, Cx, Launch, Mark, Message, Product, Report, Token};
@@ -17,7 +17,7 @@ use crate::settings::{Repartition, Scheduling};
 use crate::shuffle::segment::Block;
 
 pub(super) struct Outputs<'a> {
-    pub pipes: Vec<(EdgeId, Dealer<'a>)>,
+    pub pipes: Vec<(EdgeId, RecordPartitioner<'a>)>,
     /// What the next buffers will hold, and the share of the work that they will stand for.
     unsent: (Vec<Record>, f64),
     has_sent: bool,
@@ -28,7 +28,8 @@ pub(super) struct Outputs<'a> {
 impl<'a> Outputs<'a> {
     pub fn new(graph: &'a Workload, launch: &Launch) -> Outputs<'a> {
         let vertex = graph.vertex(launch.task);
-        let pipes = graph.pipelined(&vertex.outputs).map(|edge| (edge, Dealer::new(graph, edge, launch.task)));
+        let pipes =
+            graph.pipelined(&vertex.outputs).map(|edge| (edge, RecordPartitioner::new(graph, edge, launch.task)));
         let is_collected = vertex.is_result() && vertex.sink.is_none() && !launch.is_muted;
         let kept = (is_collected || graph.writes_files(vertex)).then(Vec::new);
         Outputs { pipes: pipes.collect(), unsent: (Vec::new(), 0.0), has_sent: false, kept }
@@ -75,7 +76,7 @@ impl<'a> Attempt<'a> {
         }
         for (edge, dealer) in &mut self.outputs.pipes {
             let size = (graph.virtual_block_size(*edge) as f64 * weight) as u64;
-            let mut buckets = dealer.deal(&records);
+            let mut buckets = dealer.partition(&records);
             for consumer in graph.consumers(*edge, self.who.task) {
                 let records = buckets.remove(&consumer).unwrap_or_default();
                 let buffer =
@@ -158,7 +159,7 @@ fn bucket(env: &Environment, task: TaskId, mut records: Vec<Record>) -> Vec<Bloc
     }
     let mut blocks = Vec::new();
     for edge in edges() {
-        let buckets = Dealer::new(env.graph, edge, task).deal(&records);
+        let buckets = RecordPartitioner::new(env.graph, edge, task).partition(&records);
         blocks.extend(buckets.iter().map(|(&consumer, records)| Block::new(task, edge, consumer, records)));
     }
     blocks

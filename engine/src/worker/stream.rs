@@ -242,7 +242,7 @@ impl<'a> Attempt<'a> {
         for (edge, dealer) in &mut self.outputs.pipes {
             let is_broadcast = graph.edges[*edge].partitioner == Partitioner::Broadcast;
             let consumers = if is_broadcast { 1 } else { graph.consumers(*edge, self.who.task).len() };
-            for (consumer, bucket) in dealer.deal(records) {
+            for (consumer, bucket) in dealer.partition(records) {
                 let weight = weight * (consumers * bucket.len()) as f64 / records.len() as f64;
                 let size = (graph.virtual_block_size(*edge) as f64 * weight) as u64;
                 site.pipes.push(

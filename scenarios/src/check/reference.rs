@@ -5,7 +5,7 @@
 
 use std::mem;
 
-use wavetank_engine::graph::{Dealer, Edge, Partitioner, Pattern, Vertex};
+use wavetank_engine::graph::{Edge, Partitioner, Pattern, RecordPartitioner, Vertex};
 use wavetank_engine::ids::{IdVec, JobId, TaskId, VertexId};
 use wavetank_engine::operator::{Behaviour, Chain, OperatorFactory, TaskError};
 use wavetank_engine::{Record, Setup};
@@ -155,7 +155,8 @@ fn deal(setup: &Setup, vertex: &Vertex, answers: &IdVec<VertexId, Option<Answer>
         let Answer { records, lengths, .. } = answers[from].as_ref()?;
         let mut rest = records.as_slice();
         for (producer, &length) in graph.vertices[from].tasks().zip(lengths) {
-            for (consumer, bucket) in Dealer::new(graph, edge, producer).deal(rest.split_off(..length)?) {
+            for (consumer, bucket) in RecordPartitioner::new(graph, edge, producer).partition(rest.split_off(..length)?)
+            {
                 dealt[graph.index(consumer) as usize * inputs + input].extend(bucket);
             }
         }

@@ -2,7 +2,7 @@
 
 use wavetank_sim::{HostId, Incarnation, NodeId, Peer};
 
-use super::ShuffleStorage;
+use super::interface::ShuffleStorage;
 use crate::cluster::Cluster;
 use crate::ids::WorkerId;
 use crate::settings::Settings;

@@ -1,4 +1,4 @@
-//! The names of the files on a worker's disk.
+//! The names of the shuffle files on a worker's disk. The history, the messages and the shuffle all use them.
 
 use std::fmt;
 

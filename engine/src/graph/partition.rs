@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 
 use wavetank_sim::stable_hash;
 
-use super::{Edge, Partitioner, Tasks, Workload, key_group_of};
+use super::edge::{Edge, Partitioner};
+use super::key_group::key_group_of;
+use super::tasks::Tasks;
+use super::workload::Workload;
 use crate::ids::{EdgeId, TaskId};
 use crate::record::Record;
 
-/// Deals the records of one task over one edge.
-pub struct Dealer<'a> {
+/// Applies an edge's [`Partitioner`] to the records of one task.
+pub struct RecordPartitioner<'a> {
     edge: &'a Edge,
     consumers: Tasks,
     key_groups: Option<u32>,
@@ -17,10 +20,11 @@ pub struct Dealer<'a> {
     turn: u64,
 }
 
-impl<'a> Dealer<'a> {
-    pub fn new(graph: &'a Workload, edge: EdgeId, producer: TaskId) -> Dealer<'a> {
-        let (consumers, edge) = (graph.consumers(edge, producer), &graph.edges[edge]);
-        Dealer {
+impl<'a> RecordPartitioner<'a> {
+    pub fn new(graph: &'a Workload, edge: EdgeId, producer: TaskId) -> RecordPartitioner<'a> {
+        let consumers = graph.consumers(edge, producer);
+        let edge = &graph.edges[edge];
+        RecordPartitioner {
             edge,
             consumers,
             key_groups: graph.vertices[edge.to].max_parallelism,
@@ -29,7 +33,7 @@ impl<'a> Dealer<'a> {
     }
 
     /// One bucket for each consumer that gets any records.
-    pub fn deal(&mut self, records: &[Record]) -> BTreeMap<TaskId, Vec<Record>> {
+    pub fn partition(&mut self, records: &[Record]) -> BTreeMap<TaskId, Vec<Record>> {
         if self.edge.partitioner == Partitioner::Broadcast && !records.is_empty() {
             return self.consumers.clone().map(|consumer| (consumer, records.to_vec())).collect();
         }
