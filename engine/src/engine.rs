@@ -10,9 +10,6 @@ use crate::message::{DriverSignal, Message, Token, Wire, WorkerSignal};
 use crate::policy::Policies;
 use crate::worker::{Worker, server};
 
-/// No driver takes over from this one.
-pub const LAST_TERM: Term = Term(1000);
-
 pub struct Engine<'a> {
     /// Open to the caller, who injects faults into it and reads its history.
     pub sim: Simulation<Wire>,

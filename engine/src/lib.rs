@@ -28,7 +28,8 @@ mod sink_run;
 mod state;
 mod worker;
 
-pub use engine::{Engine, LAST_TERM};
+pub use driver::LAST_TERM;
+pub use engine::Engine;
 pub use environment::{Environment, Setup};
 pub use message::{DriverSignal, Hold, Wire, WorkerSignal};
 pub use part::Part;

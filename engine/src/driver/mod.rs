@@ -1,266 +1,297 @@
 //! The driver: it turns jobs into task sets, gives their tasks slots, and recovers from what goes wrong.
 //!
 //! It must survive lost, doubled and late messages, and workers that die, stall or are cut off. It never sees whether
-//! a worker is alive. Its state is in the [`books`]; each other module here answers one kind of event:
+//! a worker is alive. This file only dispatches: each input goes to the part that owns the state concerned, or to a rule
+//! in [`dag`] if it concerns several parts. Each folder uses only those below it in this table.
 //!
-//! | Module | Event |
-//! |---|---|
-//! | [`jobs`] | A job is submitted, completes, fails or is cancelled |
-//! | [`readiness`] | A task's inputs appear, and it joins a task set |
-//! | [`offers`], [`seating`], [`launch`] | Slots are free, and a region gets them |
-//! | [`speculation`], [`starvation`] | A task is slow, or cannot get a slot |
-//! | [`waiting`] | An attempt asks where its input is |
-//! | [`commit`] | An attempt asks to commit |
-//! | [`success`], [`failure`] | An attempt ends |
-//! | [`membership`], [`outputs`] | A worker or an output comes or goes |
-//! | [`scaling`] | Tasks wait for slots, or a worker is idle |
-//! | [`recovery`], [`planner`] | Tasks must run again |
-//! | [`checkpoints`], [`savepoint`] | A stream saves its state, or starts from saved state |
-//! | [`office`] | A term begins or ends, or the store confirms an entry of the journal |
+//! | Folder | Its job | In Spark or Flink |
+//! |---|---|---|
+//! | [`dag`] | What runs next when a task succeeds, a fetch fails or a worker is lost | `DAGScheduler` |
+//! | [`recovery`] | Counts failures, and plans what must run again | `ExecutionFailureHandler` |
+//! | [`scheduler`] | Tasks, task sets, attempts and slots | `TaskSchedulerImpl` |
+//! | [`checkpoint`] | Triggers, completes and aborts checkpoints | `CheckpointCoordinator` |
+//! | [`commit`] | Commit locks, and the commit of a job | `OutputCommitCoordinator` |
+//! | [`outputs`] | Where outputs lie, and the epoch | `MapOutputTracker` |
+//! | [`jobs`] | The state of each job, and which jobs need a vertex | `ActiveJob` |
+//! | [`cluster`] | The registered workers, and the autoscaler | `ExecutorAllocationManager` |
+//! | [`leadership`] | The term, and the journal that the next driver reads | `HighAvailabilityServices` |
 
-mod books;
-mod checkpoints;
+mod checkpoint;
+mod cluster;
 mod commit;
-mod failure;
+mod dag;
 mod jobs;
-mod launch;
-mod membership;
-mod offers;
-mod office;
+mod leadership;
 mod outputs;
-mod planner;
-mod readiness;
+mod parts;
 mod recovery;
-mod savepoint;
-mod scaling;
-mod seating;
-mod speculation;
-mod starvation;
-mod success;
-mod waiting;
+mod region;
+mod scheduler;
+mod splits;
+mod task_bitset;
+#[cfg(test)]
+mod testing;
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::mem;
-
-use books::{
-    Attempts, Commits, Exclusions, Fleet, Jobs, Journal, Phase, Roster, Sets, Slots, Splits, TaskTable, Tracker,
-};
-use office::Office;
-use wavetank_sim::{Input, Term, Time};
+use cluster::Autoscaler;
+use commit::Requester;
+use dag::task_failure::Blame;
+use dag::{job_end, job_start, membership, output_loss, readiness, resubmission, starvation};
+use dag::{task_failure, task_success, waiting};
+pub use leadership::LAST_TERM;
+use leadership::{Entry, Leadership};
+use parts::Parts;
+use scheduler::{AttemptState, Offers};
+use wavetank_sim::{Incarnation, Input, StoreError, Term, Time};
 
 use crate::environment::Environment;
-use crate::history::{CheckpointAbortCause, Claim, WorkerLossCause};
-use crate::ids::{AttemptId, EdgeId, JobId, SetId, TaskId, VertexId, WorkerId};
+use crate::history::{CheckpointAbortCause, WorkerLossCause};
+use crate::ids::{AttemptId, JobId, WorkerId};
 use crate::message::{Cx, DriverSignal, Message, Order, Packet, Report, Token, Wire};
-use crate::policy::{Policies, Progress};
-use crate::probe::Probe;
-use crate::sink_run::SinkRun;
+use crate::policy::Policies;
 
 pub(crate) struct Driver<'a> {
     env: &'a Environment<'a>,
-    term: Term,
-    office: Office,
-    journal: Journal,
-    policies: Policies,
-    roster: Roster,
-    fleet: Fleet,
-    slots: Slots<'a>,
-    exclusions: Exclusions<'a>,
-    jobs: Jobs,
-    sets: Sets,
-    tasks: TaskTable<'a>,
-    attempts: Attempts,
-    tracker: Tracker<'a>,
-    splits: Splits<'a>,
-    commits: Commits,
-
-    /// The sinks that are committing or aborting their job.
-    sinks: BTreeMap<VertexId, SinkRun>,
-    /// Attempts that hold a slot while they wait: for the locations on an edge, or without one for their launch.
-    waiters: BTreeSet<(TaskId, AttemptId, Option<EdgeId>)>,
-    /// Attempts in each pool that hold a slot.
-    pool_loads: Vec<u32>,
-    /// What live attempts have last reported of themselves.
-    progress: BTreeMap<AttemptId, Progress>,
-    agenda: Agenda,
-}
-
-/// What is left for the end of the present input, or for a timer that is set.
-#[derive(Default)]
-struct Agenda {
-    releases: BTreeMap<WorkerId, Vec<AttemptId>>,
-    reviews_waiters: bool,
-    makes_offers: bool,
-    /// Streams for which a checkpoint may be due.
-    streams: BTreeSet<JobId>,
-    /// Pending tasks whose share has a slot, so that they may need no free one.
-    riders: Vec<TaskId>,
-    /// Workers that may have become idle.
-    relieved: Vec<WorkerId>,
-    /// An attempt that was told to yield. No other is until it has.
-    yielding: Option<AttemptId>,
-    /// Since when each of these sets has been unable to launch though nothing else runs.
-    stuck_since: BTreeMap<SetId, Time>,
-    locality_timer: Option<Time>,
-    has_speculation_timer: bool,
+    leadership: Leadership,
+    autoscaler: Autoscaler<'a>,
+    offers: Offers,
+    parts: Parts<'a>,
 }
 
 impl<'a> Driver<'a> {
     pub fn new(env: &'a Environment<'a>, term: Term, policies: Policies) -> Driver<'a> {
         Driver {
             env,
-            term,
-            office: Office::Sought,
-            journal: Journal::default(),
-            policies,
-            roster: Roster::new(env),
-            fleet: Fleet::new(env),
-            slots: Slots::new(env.cluster),
-            exclusions: Exclusions::new(env),
-            jobs: Jobs::new(env.graph),
-            sets: Sets::new(env.graph.vertices.len()),
-            tasks: TaskTable::new(env, term),
-            attempts: Attempts::new(env.graph.task_count(), env.cluster.workers.len()),
-            tracker: Tracker::new(env),
-            splits: Splits::new(env),
-            commits: Commits::default(),
-            sinks: BTreeMap::new(),
-            waiters: BTreeSet::new(),
-            pool_loads: vec![0; env.graph.pools.len()],
-            progress: BTreeMap::new(),
-            agenda: Agenda::default(),
+            leadership: Leadership::new(term),
+            autoscaler: Autoscaler::new(env),
+            offers: Offers::default(),
+            parts: Parts::new(env, term, policies),
         }
     }
 
     pub fn handle(&mut self, input: Input<Wire>, cx: &mut Cx) {
+        // A driver looks at the store's term only when it has cause to, so a deposed one may go on for a while.
+        let checks_term = matches!(input, Input::Timer(Token::Patrol) | Input::Store(_, Err(_)));
+        if checks_term && self.leadership.exit_if_deposed(cx) {
+            return;
+        }
         match input {
-            Input::Started => self.seek_office(cx),
-            // It looks at the store's term whenever it has cause to, and otherwise may go on unaware for a while.
-            Input::Timer(Token::Patrol) | Input::Store(_, Err(_)) if self.leave_if_deposed(cx) => return,
+            Input::Started => self.handle_started(cx),
             Input::Store(Token::TermStored, _) => self.handle_term_stored(cx),
-            _ if self.office != Office::Held => return,
-            Input::Store(Token::Journalled(job), reply) => self.handle_journalled(job, reply, cx),
-            Input::Store(Token::Tidied, _) => {}
-            Input::Message { from, message } => match (WorkerId(from.0), message) {
-                (worker, Message::Report(packet)) => return self.handle_packet(worker, packet, cx),
-                (worker, Message::Heartbeat(incarnation)) => self.handle_heartbeat(worker, incarnation, cx),
-                (_, Message::Progress(attempt, share)) => self.handle_progress(attempt, share, cx),
-                (_, Message::MayCommit(attempt)) => self.handle_commit_request(attempt, cx),
-                _ => unreachable!("workers send the driver no other message"),
-            },
-            Input::Disconnected(node, incarnation) if self.env.settings.disconnect_delay > Time::ZERO => {
-                cx.set_timer(self.env.settings.disconnect_delay, Token::Disconnected(WorkerId(node.0), incarnation))
+            _ if !self.leadership.is_leader() => return,
+            Input::Message { from, message: Message::Report(packet) } => {
+                return self.handle_packet(WorkerId(from.0), packet, cx);
             }
-            Input::Disconnected(node, incarnation) => {
-                self.lose_worker(WorkerId(node.0), incarnation, WorkerLossCause::Disconnected, cx)
-            }
+            Input::Message { from, message } => self.handle_message(WorkerId(from.0), message, cx),
+            Input::Disconnected(node, incarnation) => self.handle_disconnected(WorkerId(node.0), incarnation, cx),
             Input::Timer(token) => self.handle_timer(token, cx),
-            Input::Store(Token::JobStored(vertex), reply) => self.handle_job_stored(vertex, reply, cx),
+            Input::Store(token, reply) => self.handle_store_reply(token, reply, cx),
             _ => unreachable!("the driver asks for no other input"),
         }
         self.follow_up(cx);
     }
 
-    fn handle_packet(&mut self, worker: WorkerId, packet: Packet<Report>, cx: &mut Cx) {
-        let mut next = self.roster.get_mut(worker).and_then(|member| member.link.receive(packet));
-        while let Some(report) = next {
-            self.handle_report(worker, report, cx);
-            next = self.roster.get_mut(worker).and_then(|member| member.link.next_in_order());
-        }
-        // The next launch on this worker carries the acknowledgement, if there is one.
-        self.follow_up(cx);
-        if let Some(member) = self.roster.get_mut(worker) {
-            member.link.acknowledge(cx);
+    /// The first driver knows the workers that are there from the start. A later one learns of them by their heartbeats.
+    fn handle_started(&mut self, cx: &mut Cx) {
+        self.leadership.claim(cx);
+        if self.leadership.is_leader() {
+            for (worker, machine) in self.env.cluster.workers.entries() {
+                if machine.is_there_from_start() {
+                    membership::add(&mut self.parts, &mut self.autoscaler, worker, Incarnation(0), cx);
+                }
+            }
+            self.begin_leading(cx);
         }
     }
 
-    fn handle_report(&mut self, worker: WorkerId, report: Report, cx: &mut Cx) {
-        match report {
-            Report::Ended { attempt, outcome: Ok(product) } => self.handle_success(attempt, product, cx),
-            Report::Ended { attempt, outcome: Err(failure) } => self.handle_failure(attempt, failure, true, cx),
-            Report::Locate { attempt, edge } => self.handle_locate(attempt, edge, cx),
-            Report::Doubt { read, producer, output } => {
-                let is_registered = self.tracker.is_registered(producer, output);
-                self.roster.send(worker, Order::DoubtAnswer { read, is_registered }, cx);
+    fn handle_term_stored(&mut self, cx: &mut Cx) {
+        self.leadership.handle_term_stored(self.env.cluster, cx);
+        if self.leadership.is_leader() {
+            self.begin_leading(cx);
+        }
+    }
+
+    fn begin_leading(&mut self, cx: &mut Cx) {
+        cx.set_timer(self.env.settings.heartbeat_interval, Token::Patrol);
+        job_start::schedule_all(&mut self.parts, cx);
+    }
+
+    fn handle_message(&mut self, worker: WorkerId, message: Message, cx: &mut Cx) {
+        match message {
+            Message::Heartbeat(incarnation) => {
+                membership::handle_heartbeat(&mut self.parts, &mut self.autoscaler, worker, incarnation, cx)
             }
-            Report::NextSplit(attempt) => self.handle_split_request(attempt, cx),
-            Report::Producing(attempt) => self.handle_producing(attempt, cx),
-            Report::Drained(attempt) => self.handle_drained(attempt),
-            Report::StateSaved { attempt, checkpoint } => self.handle_state_saved(attempt, checkpoint, cx),
-            Report::Decommissioning => self.drain_worker(worker, cx),
+            Message::Progress(attempt, share) => self.parts.scheduler.handle_progress(attempt, share, cx.now()),
+            Message::MayCommit(attempt) => self.handle_commit_request(attempt, cx),
+            _ => unreachable!("workers send the driver no other message"),
+        }
+    }
+
+    fn handle_commit_request(&mut self, id: AttemptId, cx: &mut Cx) {
+        let attempt = self.parts.scheduler.attempts()[id];
+        let requester = if self.parts.tasks().is_void(&attempt) {
+            Requester::Void
+        } else if attempt.state == AttemptState::Ended {
+            Requester::Failed
+        } else {
+            Requester::Running
+        };
+        self.parts.commits.handle_request(attempt.who, requester, cx);
+    }
+
+    fn handle_disconnected(&mut self, worker: WorkerId, incarnation: Incarnation, cx: &mut Cx) {
+        let delay = self.env.settings.disconnect_delay;
+        if delay > Time::ZERO {
+            cx.set_timer(delay, Token::Disconnected(worker, incarnation));
+        } else {
+            membership::lose(&mut self.parts, worker, incarnation, WorkerLossCause::Disconnected, cx);
+        }
+    }
+
+    fn handle_packet(&mut self, worker: WorkerId, packet: Packet<Report>, cx: &mut Cx) {
+        let mut next = self.parts.workers.receive(worker, packet);
+        while let Some(report) = next {
+            self.handle_report(worker, report, cx);
+            next = self.parts.workers.next_report(worker);
+        }
+        // The next launch on this worker carries the acknowledgement, if there is one.
+        self.follow_up(cx);
+        self.parts.workers.acknowledge_reports(worker, cx);
+    }
+
+    fn handle_report(&mut self, worker: WorkerId, report: Report, cx: &mut Cx) {
+        let parts = &mut self.parts;
+        match report {
+            Report::Ended { attempt, outcome: Ok(product) } => task_success::handle(parts, attempt, product, cx),
+            Report::Ended { attempt, outcome: Err(failure) } => {
+                task_failure::handle(parts, attempt, failure, Blame::Task, cx)
+            }
+            Report::Locate { attempt, edge } => waiting::handle_locate(parts, attempt, edge, cx),
+            Report::Doubt { read, producer, output } => {
+                let is_registered = parts.outputs.is_registered(producer, output);
+                parts.workers.send(worker, Order::DoubtAnswer { read, is_registered }, cx);
+            }
+            Report::NextSplit(attempt) => parts.launcher().handle_split_request(attempt, cx),
+            Report::Producing(attempt) => readiness::handle_producing(parts, attempt, cx),
+            Report::Decommissioning => membership::drain(parts, worker, cx),
+            Report::Drained(attempt) => {
+                let attempt = parts.scheduler.attempts()[attempt];
+                if !attempt.is_killed()
+                    && let Some(coordinator) = parts.streams.of_task(attempt.who.task)
+                {
+                    coordinator.handle_drained(attempt.who.task);
+                }
+            }
+            Report::StateSaved { attempt, checkpoint } => {
+                if let Some(coordinator) = parts.streams.of_task(parts.scheduler.attempts()[attempt].who.task) {
+                    coordinator.handle_state_saved(attempt, checkpoint, &mut parts.journal, &mut parts.workers, cx);
+                }
+            }
         }
     }
 
     fn handle_timer(&mut self, token: Token, cx: &mut Cx) {
+        let Driver { parts, autoscaler, offers, .. } = self;
         match token {
-            Token::Resend(worker) => {
-                if let Some(member) = self.roster.get_mut(worker) {
-                    member.link.handle_timer(cx);
-                }
-            }
-            Token::Patrol => {
-                self.expire_silent_workers(cx);
-                self.fail_stuck_jobs(cx);
-                // Exclusions lapse, and a placement policy may have changed its mind.
-                self.agenda.makes_offers = true;
-            }
-            Token::Speculate => self.speculate(cx),
-            Token::LocalityWait => (self.agenda.locality_timer, self.agenda.makes_offers) = (None, true),
+            Token::Patrol => self.check_timeouts(cx),
+            Token::Resend(worker) => parts.workers.handle_resend_timer(worker, cx),
             Token::Disconnected(worker, incarnation) => {
-                self.lose_worker(worker, incarnation, WorkerLossCause::Disconnected, cx)
+                membership::lose(parts, worker, incarnation, WorkerLossCause::Disconnected, cx)
             }
-            Token::Backlog => self.handle_backlog(cx),
-            Token::StartWorker(worker) => self.start_worker(worker, cx),
-            Token::Idle(worker) => self.handle_idle_timer(worker, cx),
-            Token::Leave(worker) => self.review_worker(worker, cx),
-            Token::Prepared(vertex) => self.handle_prepared(vertex, cx),
-            Token::Submit(job) => self.submit_job(job, cx),
-            Token::Resubmit(job) => self.resubmit(job, cx),
-            Token::CheckpointDue(job) => self.handle_checkpoint_due(job, cx),
-            Token::TriggerAgain(job, checkpoint) => self.trigger_again(job, checkpoint, cx),
-            Token::CheckpointTimeout(job, checkpoint) => {
-                self.abort_checkpoints(job, checkpoint, CheckpointAbortCause::TimedOut, cx)
+
+            Token::Backlog => autoscaler.handle_backlog_timer(parts.scheduler.load(), &parts.workers, cx),
+            Token::StartWorker(worker) => autoscaler.start_worker(worker, parts.scheduler.load(), &parts.workers, cx),
+            Token::Idle(worker) => membership::handle_idle_timer(parts, autoscaler, worker, cx),
+            Token::Leave(worker) => membership::review(parts, autoscaler, worker, cx),
+
+            Token::Submit(job) => job_start::submit(parts, job, cx),
+            Token::Resubmit(job) => resubmission::handle_timer(parts, job, cx),
+            Token::Prepared(vertex) => readiness::handle_lag_over(parts, vertex, cx),
+            Token::Speculate => parts.scheduler.handle_speculation_timer(cx),
+            Token::LocalityWait => {
+                offers.handle_locality_timer();
+                parts.scheduler.request_offers();
             }
-            Token::ToDriver(DriverSignal::Stop(job)) => self.handle_stop(job, cx),
-            Token::ToDriver(DriverSignal::Cancel(job)) => self.cancel_job(job, cx),
-            Token::ToDriver(DriverSignal::DisownOutputs(worker)) => self.declare_outputs_lost(worker, cx),
+
+            Token::CheckpointDue(job) | Token::TriggerAgain(job, _) | Token::CheckpointTimeout(job, _) => {
+                self.handle_checkpoint_timer(job, token, cx)
+            }
+
+            Token::ToDriver(DriverSignal::Stop(job)) => parts.streams.stop(job, cx),
+            Token::ToDriver(DriverSignal::Cancel(job)) => job_end::cancel(parts, job, cx),
+            Token::ToDriver(DriverSignal::DisownOutputs(worker)) => output_loss::declare_lost(parts, worker, cx),
             _ => unreachable!("the driver sets no other timer"),
         }
     }
 
+    fn handle_checkpoint_timer(&mut self, job: JobId, token: Token, cx: &mut Cx) {
+        let Some(coordinator) = self.parts.streams.running(job) else { return };
+        let workers = &mut self.parts.workers;
+        match token {
+            Token::CheckpointDue(_) => coordinator.handle_due_timer(cx.now()),
+            Token::TriggerAgain(_, id) => coordinator.trigger_again(id, workers, cx),
+            Token::CheckpointTimeout(_, id) => coordinator.abort_up_to(id, CheckpointAbortCause::TimedOut, workers, cx),
+            _ => unreachable!("a checkpoint coordinator sets no other timer"),
+        }
+    }
+
+    fn handle_store_reply(&mut self, token: Token, reply: Result<(), StoreError>, cx: &mut Cx) {
+        let parts = &mut self.parts;
+        match token {
+            Token::Journalled(job) => match parts.journal.handle_reply(job, reply, cx) {
+                Some(Entry::Status(status)) => job_end::handle_status_stored(parts, job, status, cx),
+                // Checkpoint 0 holds only the job's start, so nothing waits for it.
+                Some(Entry::Checkpoint(stored)) if stored.id > 0 => {
+                    parts.streams.handle_stored(job, &stored, &parts.journal, &mut parts.workers, cx);
+                    // A region may have waited to restore it.
+                    parts.scheduler.request_offers();
+                }
+                _ => {}
+            },
+            Token::JobStored(vertex) => job_end::handle_sink_reply(parts, vertex, reply, cx),
+            Token::Tidied => {}
+            _ => unreachable!("the driver sends the store nothing else"),
+        }
+    }
+
+    /// Runs once in each heartbeat interval.
+    fn check_timeouts(&mut self, cx: &mut Cx) {
+        let parts = &mut self.parts;
+        for (worker, incarnation) in parts.workers.timed_out(cx.now()) {
+            membership::lose(parts, worker, incarnation, WorkerLossCause::TimedOut, cx);
+        }
+        cx.set_timer(self.env.settings.heartbeat_interval, Token::Patrol);
+        if parts.scheduler.attempts().live_count() > 0 || self.autoscaler.may_grow(&parts.workers, cx.now()) {
+            parts.scheduler.note_none_stuck();
+        } else {
+            starvation::fail_stuck_jobs(parts, cx);
+        }
+        // Exclusions expire, and a placement policy may have changed its mind.
+        parts.scheduler.request_offers();
+    }
+
+    /// Does what the parts have put off until the end of the input, so that it is done once for all its causes.
     fn follow_up(&mut self, cx: &mut Cx) {
-        while self.agenda.reviews_waiters || self.agenda.makes_offers || !self.agenda.releases.is_empty() {
-            while let Some((worker, outputs)) = self.agenda.releases.pop_first() {
-                self.roster.send(worker, Order::ReleaseOutputs(outputs), cx);
-            }
-            if mem::take(&mut self.agenda.reviews_waiters) {
-                self.review_all_waiters(cx);
-            }
-            if mem::take(&mut self.agenda.makes_offers) {
-                self.make_offers(cx);
-                self.yield_if_starved(cx);
-            }
-        }
-        while let Some(job) = self.agenda.streams.pop_first() {
-            self.review_checkpoints(job, cx);
-        }
-        if self.office == Office::Held {
-            self.review_fleet(cx);
-        }
-        self.tracker.epoch(cx);
-    }
-
-    /// A task stays in its set only on its way from waiting to done.
-    fn move_task(&mut self, task: TaskId, phase: Phase) {
-        if !matches!(phase, Phase::Pending | Phase::Running)
-            && let Some(set) = self.tasks[task].set.take()
+        let parts = &mut self.parts;
+        while parts.outputs.has_releases_to_send()
+            || parts.scheduler.waiters().needs_review()
+            || parts.scheduler.needs_offers()
         {
-            self.sets.leave(set);
+            parts.outputs.send_releases(&mut parts.workers, cx);
+            let waiters = parts.scheduler.waiters_mut().begin_review();
+            waiting::review(parts, waiters, cx);
+            if parts.scheduler.begin_offers() {
+                self.offers.make(&mut parts.launcher(), cx);
+                starvation::yield_if_starved(parts, cx);
+            }
         }
-        self.tasks.set_phase(task, phase);
+        parts.streams.review(&parts.splits, &mut parts.workers, cx);
+        if self.leadership.is_leader() {
+            while let Some(worker) = parts.scheduler.pop_maybe_idle() {
+                self.autoscaler.restart_idle_time(worker, cx.now());
+                membership::review(parts, &mut self.autoscaler, worker, cx);
+            }
+            self.autoscaler.review_backlog(parts.scheduler.load(), &parts.workers, cx);
+        }
+        parts.outputs.epoch(cx);
     }
-}
-
-fn probe(probe: Probe, cx: &mut Cx) {
-    cx.record(Claim::Probe { probe });
 }

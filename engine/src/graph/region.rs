@@ -56,9 +56,9 @@ impl Regions {
     }
 
     /// Those of `among` that are in this task's region.
-    pub(crate) fn mates(&self, task: TaskId, among: &Tasks) -> &[TaskId] {
+    pub(crate) fn members_among(&self, task: TaskId, among: &Tasks) -> &[TaskId] {
         let region = self.of(task);
-        let position = |bound| region.partition_point(|&mate| mate < bound);
+        let position = |bound| region.partition_point(|&member| member < bound);
         &region[position(among.first())..position(among.end())]
     }
 
@@ -78,14 +78,16 @@ impl Regions {
 
     fn joins_ends(&self, graph: &Topology, edge: EdgeId) -> bool {
         let mut consumers = graph.vertices[graph.edges[edge].to].tasks();
-        consumers.any(|consumer| !self.mates(consumer, &graph.producers(edge, consumer)).is_empty())
+        consumers.any(|consumer| !self.members_among(consumer, &graph.producers(edge, consumer)).is_empty())
     }
 }
 
 /// One node for each task, and one for each all-to-all edge, which keeps the arcs at M + R and not M x R.
 fn arcs(graph: &Topology, merge_cycles: bool) -> DiGraph<(), ()> {
     let mut arcs = DiGraph::new();
-    (0..graph.task_count()).for_each(|_| _ = arcs.add_node(()));
+    for _ in 0..graph.task_count() {
+        arcs.add_node(());
+    }
     let node = |task: TaskId| NodeIndex::new(task.index());
     for (id, edge) in graph.edges.entries().filter(|(_, edge)| merge_cycles || edge.exchange.is_pipelined()) {
         let hub = arcs.add_node(());

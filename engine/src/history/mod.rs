@@ -139,6 +139,12 @@ pub enum Claim {
     Probe { probe: Probe },
 }
 
+impl From<Probe> for Claim {
+    fn from(probe: Probe) -> Claim {
+        Claim::Probe { probe }
+    }
+}
+
 impl Claim {
     /// The attempt that the claim is about.
     pub fn who(&self) -> Option<AttemptRef> {

@@ -1,0 +1,182 @@
+//! A job completes, fails or is cancelled.
+//!
+//! Each step is written to the journal before it is taken, so that a new driver can go on from there: first that the
+//! sinks are to commit, if the job has any, and then the outcome.
+
+use std::collections::BTreeMap;
+
+use wavetank_sim::{StoreError, Time};
+
+use super::output_loss::release_vertex;
+use crate::driver::jobs::JobState;
+use crate::driver::leadership::{Entry, JobStatus};
+use crate::driver::parts::Parts;
+use crate::driver::scheduler::TaskEvent;
+use crate::graph::CutShort;
+use crate::history::{Abort, Claim, JobOutcome};
+use crate::ids::{AttemptId, JobId, VertexId};
+use crate::message::Cx;
+use crate::probe::Probe;
+use crate::safeguard::Safeguard;
+
+/// What becomes of the partitions that a job leaves behind.
+#[derive(Clone, Copy, PartialEq)]
+enum Partitions {
+    Release,
+    Keep,
+}
+
+pub fn complete_if_done(parts: &mut Parts, id: JobId, cx: &mut Cx) {
+    let job = &parts.env.graph.jobs[id];
+    if !parts.jobs.is_running(id) || !job.vertices.iter().rev().all(|&vertex| is_done(parts, vertex)) {
+        return;
+    }
+    match job.cut_short {
+        Some(CutShort::Failed) => return fail(parts, id, Abort::CutShort, cx),
+        Some(CutShort::Cancelled) => return cancel(parts, id, cx),
+        None => {}
+    }
+    parts.jobs.set_state(id, JobState::Committing);
+    clean_up(parts, id, Partitions::Release, cx);
+    let outcome = if parts.streams.is_stopping(id) { JobOutcome::Stopped } else { JobOutcome::Succeeded };
+    let generations = generations_to_commit(parts, id);
+    if generations.is_empty() {
+        decide(parts, id, outcome, cx);
+    } else {
+        parts.journal.write(id, Entry::Status(JobStatus::Committing { generations, outcome }), cx);
+    }
+}
+
+/// Whether the job need not wait for this vertex any longer.
+fn is_done(parts: &Parts, id: VertexId) -> bool {
+    let (graph, vertex) = (parts.env.graph, &parts.env.graph.vertices[id]);
+    // A pipelined producer reports at about the same time as its consumer. Killing it would be a waste.
+    let is_about_to_report = parts.tasks().has_due_tasks(id) && graph.pipelined(&vertex.outputs).next().is_some();
+    !is_about_to_report && (!vertex.is_goal || parts.tasks().is_complete(id))
+}
+
+/// For each vertex with a sink, the generation of each task whose files the job commit is to publish.
+fn generations_to_commit(parts: &Parts, job: JobId) -> BTreeMap<VertexId, Vec<u32>> {
+    let graph = parts.env.graph;
+    let with_sink = graph.jobs[job].vertices.iter().filter(|&&vertex| graph.vertices[vertex].sink.is_some());
+    let generations = |vertex: VertexId| graph.vertices[vertex].tasks().map(|task| parts.tasks()[task].generation());
+    with_sink.map(|&vertex| (vertex, generations(vertex).collect())).collect()
+}
+
+pub fn cancel(parts: &mut Parts, job: JobId, cx: &mut Cx) {
+    if parts.jobs.state(job) == JobState::NotSubmitted {
+        parts.jobs.set_state(job, JobState::CancelledEarly);
+    } else {
+        end_early(parts, job, JobOutcome::Cancelled, cx);
+    }
+}
+
+pub fn fail(parts: &mut Parts, job: JobId, reason: Abort, cx: &mut Cx) {
+    end_early(parts, job, JobOutcome::Failed(reason), cx);
+}
+
+pub fn fail_all_needing(parts: &mut Parts, vertex: VertexId, reason: Abort, cx: &mut Cx) {
+    for job in parts.jobs.needing(vertex).to_vec() {
+        fail(parts, job, reason.clone(), cx);
+    }
+}
+
+fn end_early(parts: &mut Parts, job: JobId, outcome: JobOutcome, cx: &mut Cx) {
+    if !parts.jobs.is_running(job) {
+        return;
+    }
+    decide(parts, job, outcome, cx);
+    let partitions = if parts.env.on(Safeguard::ReleaseUnconsumed) { Partitions::Release } else { Partitions::Keep };
+    clean_up(parts, job, partitions, cx);
+}
+
+fn decide(parts: &mut Parts, job: JobId, outcome: JobOutcome, cx: &mut Cx) {
+    parts.jobs.set_state(job, JobState::Ended);
+    cx.record(Claim::JobEnding { job, outcome: outcome.clone() });
+    parts.journal.write(job, Entry::Status(JobStatus::Ended { outcome, at: cx.now().as_nanos() }), cx);
+}
+
+/// Goes on with a job that an earlier driver had brought as far as this status.
+pub fn take_over(parts: &mut Parts, job: JobId, status: JobStatus, cx: &mut Cx) {
+    match status {
+        JobStatus::Committing { .. } => {
+            cx.record(Probe::JOB_COMMIT_RESUMED.into());
+            parts.jobs.set_state(job, JobState::Committing);
+        }
+        JobStatus::Ended { .. } => parts.jobs.set_state(job, JobState::Ended),
+    }
+    clean_up(parts, job, Partitions::Release, cx);
+    handle_status_stored(parts, job, status, cx);
+}
+
+pub fn handle_status_stored(parts: &mut Parts, job: JobId, status: JobStatus, cx: &mut Cx) {
+    match status {
+        JobStatus::Committing { generations, outcome } => {
+            if let Some(outcome) = parts.job_committer.commit(job, &generations, outcome, cx) {
+                decide(parts, job, outcome, cx);
+            }
+        }
+        JobStatus::Ended { outcome, at } => announce(parts, job, outcome, Time::from_nanos(at), cx),
+    }
+}
+
+/// The store has answered an operation of this vertex's sink, in the job's commit or abort.
+pub fn handle_sink_reply(parts: &mut Parts, vertex: VertexId, reply: Result<(), StoreError>, cx: &mut Cx) {
+    if let Some(outcome) = parts.job_committer.handle_reply(vertex, reply, cx) {
+        decide(parts, parts.env.graph.vertices[vertex].job, outcome, cx);
+    }
+}
+
+fn announce(parts: &mut Parts, job: JobId, outcome: JobOutcome, decided: Time, cx: &mut Cx) {
+    let has_begun_commit =
+        matches!(outcome, JobOutcome::Succeeded | JobOutcome::Stopped | JobOutcome::Failed(Abort::JobCommit { .. }));
+    cx.record(Claim::JobEnded { job, outcome, decided });
+    parts.jobs.schedule_successors(job, decided, cx);
+    // Sinks abort only now. Until the store had the outcome, the next driver might have needed what they have staged.
+    if !has_begun_commit {
+        parts.job_committer.abort(job, cx);
+    }
+}
+
+/// Stops and frees what only this job needed.
+fn clean_up(parts: &mut Parts, id: JobId, partitions: Partitions, cx: &mut Cx) {
+    let job = &parts.env.graph.jobs[id];
+    parts.streams.close(id);
+    for vertex in parts.jobs.drop_references(id) {
+        stop_vertex(parts, vertex, partitions, cx);
+    }
+    for &vertex in &job.releases {
+        parts.jobs.unpersist(vertex);
+        release_vertex(parts, vertex, cx);
+    }
+    if partitions == Partitions::Release {
+        for &vertex in &job.needs {
+            if !parts.jobs.is_referenced(vertex) && !parts.jobs.is_persistent(vertex) {
+                release_vertex(parts, vertex, cx);
+            }
+        }
+    }
+}
+
+fn stop_vertex(parts: &mut Parts, id: VertexId, partitions: Partitions, cx: &mut Cx) {
+    let (graph, vertex) = (parts.env.graph, &parts.env.graph.vertices[id]);
+    parts.failures.forget_failed_sets(id);
+    parts.scheduler.exclusions_mut().forget_vertex(id);
+    let live = parts.scheduler.attempts().live_among(vertex.tasks());
+    let live: Vec<AttemptId> = live.map(|attempt| attempt.who.attempt).collect();
+    for attempt in live {
+        parts.launcher().kill(attempt, cx);
+    }
+    if !parts.tasks().has_due_tasks(id) && graph.pipelined(&vertex.outputs).next().is_none() {
+        return;
+    }
+    for task in vertex.tasks() {
+        parts.failures.forget_task_failures(task);
+        if parts.tasks().state(task).is_due() {
+            parts.scheduler.apply(task, TaskEvent::Discard);
+        }
+        if partitions == Partitions::Release {
+            parts.pipes.close(task, &mut parts.workers, cx);
+        }
+    }
+}

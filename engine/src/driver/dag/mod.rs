@@ -1,0 +1,35 @@
+//! The rules that follow the job graph: what may run when a task finishes, and what must run again when something is
+//! lost. This is Spark's `DAGScheduler`.
+//!
+//! The rules have no state. They read the driver's [`Parts`](super::parts::Parts) and tell them what to do. Each file
+//! uses only files below it in this table.
+//!
+//! | File | Event |
+//! |---|---|
+//! | [`membership`] | A worker joins, gives notice, is idle or is lost |
+//! | [`task_failure`] | An attempt fails |
+//! | [`fetch_failure`] | An attempt fails because it cannot read its input |
+//! | [`task_success`] | An attempt succeeds |
+//! | [`starvation`] | A region cannot get its slots |
+//! | [`job_start`] | A job is submitted |
+//! | [`resubmission`] | Tasks are to run, for the first time or again |
+//! | [`job_end`] | A job completes, fails or is cancelled |
+//! | [`output_loss`] | An output is lost or released |
+//! | [`readiness`] | A region has its input, and joins task sets |
+//! | [`waiting`] | An attempt asks for input that may not be there yet |
+//! | [`hold`] | A region waits for a recovery |
+//! | [`inputs`] | Questions about which input a task has and lacks |
+
+pub mod fetch_failure;
+pub mod hold;
+pub mod inputs;
+pub mod job_end;
+pub mod job_start;
+pub mod membership;
+pub mod output_loss;
+pub mod readiness;
+pub mod resubmission;
+pub mod starvation;
+pub mod task_failure;
+pub mod task_success;
+pub mod waiting;

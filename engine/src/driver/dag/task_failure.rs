@@ -1,0 +1,95 @@
+//! An attempt fails. The failure is counted, and answered by a retry, a restart or the end of the job.
+
+use super::hold::hold;
+use super::{fetch_failure, job_end, resubmission};
+use crate::driver::parts::Parts;
+use crate::driver::scheduler::{Attempt, AttemptState, Queueing};
+use crate::history::{Claim, Failure};
+use crate::ids::AttemptId;
+use crate::message::Cx;
+use crate::probe::Probe;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Blame {
+    /// The task may be at fault.
+    Task,
+    /// The task is known not to be, so the failure does not count against the limits.
+    NotTask,
+}
+
+pub fn handle(parts: &mut Parts, id: AttemptId, failure: Failure, blame: Blame, cx: &mut Cx) {
+    let attempt = parts.scheduler.end_attempt(id);
+    let who = attempt.who;
+    let was_current = parts.tasks().is_current(&attempt);
+    let counted = was_current && blame == Blame::Task && counts(parts, &failure);
+    if attempt.state == AttemptState::Reserved {
+        // The history does not know of an attempt that was never launched.
+    } else if attempt.is_killed() {
+        cx.record(Claim::TaskKilled { who });
+    } else {
+        let set = parts.scheduler.sets()[attempt.set].number();
+        cx.record(Claim::TaskFailed { who, set, failure: failure.clone(), counted });
+    }
+
+    parts.pipes.discard(who, &mut parts.workers, cx);
+    if !attempt.is_killed()
+        && let Some(coordinator) = parts.streams.of_task(who.task)
+    {
+        coordinator.handle_task_ended(who.task, &mut parts.workers, cx);
+    }
+    if let Err(reason) = parts.commits.handle_failure(who, &failure) {
+        job_end::fail(parts, parts.env.graph.vertex(who.task).job, reason, cx);
+    }
+
+    match failure {
+        Failure::Fetch(_) if !was_current && !attempt.is_killed() => {
+            cx.record(Probe::STALE_FETCH_FAILURE_IGNORED.into())
+        }
+        // A zombie's failure needs no answer, and neither does one whose job has just failed.
+        _ if !parts.tasks().is_current(&attempt) => {}
+        Failure::Fetch(fetch) => fetch_failure::handle(parts, &attempt, fetch, cx),
+        _ if counted => handle_counted(parts, &attempt, failure, cx),
+        _ => handle_uncounted(parts, &attempt, cx),
+    }
+}
+
+fn counts(parts: &Parts, failure: &Failure) -> bool {
+    match *failure {
+        Failure::CommitDenied | Failure::Killed => false,
+        Failure::Fetch(fetch) => fetch_failure::counts(parts, fetch),
+        _ => true,
+    }
+}
+
+fn handle_counted(parts: &mut Parts, attempt: &Attempt, failure: Failure, cx: &mut Cx) {
+    let task = attempt.who.task;
+    if failure != Failure::WorkerLost {
+        parts.scheduler.exclusions_mut().count_failure(attempt.who, cx);
+    }
+    if let Err(reason) = parts.failures.count_task_failure(task, &failure) {
+        return job_end::fail_all_needing(parts, parts.env.graph.vertex_id(task), reason, cx);
+    }
+    let region = parts.region(task);
+    if parts.scheduler.has_current_attempt(task) {
+        // Its speculative twin may yet succeed.
+    } else if region.can_retry_in_set()
+        && parts.failures.are_in_force()
+        && !parts.planner().restarts_other_regions(task)
+    {
+        parts.launcher().enqueue(region, Queueing::First, cx);
+    } else {
+        resubmission::restart(parts, task, failure, cx);
+    }
+}
+
+fn handle_uncounted(parts: &mut Parts, attempt: &Attempt, cx: &mut Cx) {
+    let task = attempt.who.task;
+    let region = parts.region(task);
+    if parts.scheduler.has_current_attempt(task) {
+        // Its speculative twin may yet succeed.
+    } else if region.can_retry_in_set() {
+        parts.launcher().enqueue(region, Queueing::First, cx);
+    } else {
+        hold(parts, task, cx);
+    }
+}

@@ -1,0 +1,206 @@
+//! The state of each job, and the jobs' references to vertices.
+//!
+//! A job needs its own vertices, and those of earlier jobs whose output it reads and may have to compute again. So a
+//! vertex can outlive its job, and several jobs can need it at once.
+
+use wavetank_sim::Time;
+
+use crate::graph::Workload;
+use crate::history::Claim;
+use crate::ids::{IdVec, JobId, TaskId, VertexId};
+use crate::message::{Cx, Token};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JobState {
+    NotSubmitted,
+    /// Cancelled before its time. It ends as it is submitted, so that the jobs after it keep their order.
+    CancelledEarly,
+    Running,
+    /// Its tasks are done, and its sinks commit.
+    Committing,
+    Ended,
+}
+
+impl JobState {
+    fn may_become(self, next: JobState) -> bool {
+        use JobState::*;
+        matches!(
+            (self, next),
+            (NotSubmitted, CancelledEarly | Running)
+                | (CancelledEarly, Running)
+                | (Running, Committing | Ended)
+                | (Committing, Ended)
+                // A new driver has found the job in the journal.
+                | (NotSubmitted, Committing | Ended)
+        )
+    }
+}
+
+struct JobRecord {
+    state: JobState,
+    /// How many jobs were submitted before it.
+    submission_order: u32,
+    /// When the last of the jobs before it ended.
+    unblocked_at: Time,
+    unfinished_predecessors: usize,
+    successors: Vec<JobId>,
+}
+
+#[derive(Default)]
+struct VertexReferences {
+    /// The running jobs that need the vertex. The first one owns its task sets and restarts.
+    running_jobs: Vec<JobId>,
+    /// How many jobs need it and have not ended, whether they have been submitted or not.
+    count: u32,
+    /// Its persistent output has been released by name.
+    is_unpersisted: bool,
+}
+
+pub struct Jobs<'a> {
+    graph: &'a Workload,
+    jobs: IdVec<JobId, JobRecord>,
+    vertices: IdVec<VertexId, VertexReferences>,
+    submitted: u32,
+}
+
+impl<'a> Jobs<'a> {
+    pub fn new(graph: &'a Workload) -> Jobs<'a> {
+        let mut jobs = graph.jobs.map(|job| JobRecord {
+            state: JobState::NotSubmitted,
+            submission_order: 0,
+            unblocked_at: Time::ZERO,
+            unfinished_predecessors: job.after.len(),
+            successors: Vec::new(),
+        });
+        let mut vertices = graph.vertices.map(|_| VertexReferences::default());
+        for (id, job) in graph.jobs.entries() {
+            for &earlier in &job.after {
+                jobs[earlier].successors.push(id);
+            }
+            for &vertex in &job.needs {
+                vertices[vertex].count += 1;
+            }
+        }
+        Jobs { graph, jobs, vertices, submitted: 0 }
+    }
+
+    pub fn state(&self, job: JobId) -> JobState {
+        self.jobs[job].state
+    }
+
+    pub fn is_running(&self, job: JobId) -> bool {
+        self.state(job) == JobState::Running
+    }
+
+    pub fn submission_order(&self, job: JobId) -> u32 {
+        self.jobs[job].submission_order
+    }
+
+    /// The running jobs that need the vertex, in the order of their submission.
+    pub fn needing(&self, vertex: VertexId) -> &[JobId] {
+        &self.vertices[vertex].running_jobs
+    }
+
+    /// The job on whose behalf the task runs, if any running job needs it.
+    pub fn owner(&self, task: TaskId) -> Option<JobId> {
+        self.needing(self.graph.vertex_id(task)).first().copied()
+    }
+
+    /// Whether a job that has not ended needs the vertex.
+    pub fn is_referenced(&self, vertex: VertexId) -> bool {
+        self.vertices[vertex].count > 0
+    }
+
+    /// Whether the vertex's output is to stay even when no job needs it.
+    pub fn is_persistent(&self, vertex: VertexId) -> bool {
+        !self.vertices[vertex].is_unpersisted && self.graph.is_persistent(vertex)
+    }
+
+    /// Sets the timer for the submission of a job that waits for no other any more.
+    pub fn schedule(&self, id: JobId, cx: &mut Cx) {
+        let job = &self.graph.jobs[id];
+        let due = job.at.max(self.jobs[id].unblocked_at + job.gap);
+        cx.set_timer(due - cx.now(), Token::Submit(id));
+    }
+
+    pub fn start(&mut self, job: JobId, cx: &mut Cx) {
+        cx.record(Claim::JobSubmitted { job });
+        self.set_state(job, JobState::Running);
+        self.jobs[job].submission_order = self.submitted;
+        self.submitted += 1;
+        for &vertex in &self.graph.jobs[job].needs {
+            self.vertices[vertex].running_jobs.push(job);
+        }
+    }
+
+    pub fn set_state(&mut self, job: JobId, next: JobState) {
+        let state = &mut self.jobs[job].state;
+        assert!(state.may_become(next), "a job cannot go from {state:?} to {next:?}");
+        *state = next;
+    }
+
+    /// Drops the job's references to its vertices. Returns those that no running job needs now.
+    pub fn drop_references(&mut self, job: JobId) -> Vec<VertexId> {
+        let mut unneeded = Vec::new();
+        for &vertex in &self.graph.jobs[job].needs {
+            let references = &mut self.vertices[vertex];
+            references.running_jobs.retain(|&other| other != job);
+            references.count -= 1;
+            if references.running_jobs.is_empty() {
+                unneeded.push(vertex);
+            }
+        }
+        unneeded
+    }
+
+    pub fn unpersist(&mut self, vertex: VertexId) {
+        self.vertices[vertex].is_unpersisted = true;
+    }
+
+    /// Schedules the jobs that waited only for this one, which ended at `ended`.
+    pub fn schedule_successors(&mut self, job: JobId, ended: Time, cx: &mut Cx) {
+        for id in std::mem::take(&mut self.jobs[job].successors) {
+            let successor = &mut self.jobs[id];
+            successor.unblocked_at = successor.unblocked_at.max(ended);
+            successor.unfinished_predecessors -= 1;
+            if successor.unfinished_predecessors == 0 {
+                self.schedule(id, cx);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::driver::testing::*;
+    use crate::graph::{Exchange, Job};
+
+    #[test]
+    fn a_vertex_passes_to_a_later_job_that_needs_it() {
+        let mut setup = map_reduce(Exchange::Blocking);
+        let gap = Time::from_secs(3);
+        let later = setup.graph.jobs.push(Job { after: vec![JOB], needs: vec![MAP], gap, ..Job::default() });
+        let mut sim = TestSimulation::new(&setup);
+        let mut jobs = Jobs::new(&setup.graph);
+        jobs.start(JOB, &mut sim.cx());
+        assert_eq!(jobs.owner(MAP_0), Some(JOB));
+
+        assert_eq!(jobs.drop_references(JOB), [MAP, REDUCE]);
+        assert!(jobs.is_referenced(MAP) && !jobs.is_referenced(REDUCE));
+        jobs.schedule_successors(JOB, Time::ZERO, &mut sim.cx());
+        sim.next_input();
+        assert_eq!(sim.sim.now(), gap);
+        jobs.start(later, &mut sim.cx());
+        assert_eq!((jobs.owner(MAP_0), jobs.owner(REDUCE_0)), (Some(later), None));
+    }
+
+    #[test]
+    #[should_panic(expected = "from Ended to Running")]
+    fn a_job_that_has_ended_does_not_run_again() {
+        let setup = map_reduce(Exchange::Blocking);
+        let mut jobs = Jobs::new(&setup.graph);
+        jobs.set_state(JOB, JobState::Ended);
+        jobs.set_state(JOB, JobState::Running);
+    }
+}

@@ -1,0 +1,7 @@
+//! What tasks have produced and where it lies: blocking outputs in files, and pipelined ones in buffers.
+
+mod pipes;
+mod tracker;
+
+pub use pipes::Pipes;
+pub use tracker::MapOutputTracker;

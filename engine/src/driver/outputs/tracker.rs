@@ -1,0 +1,196 @@
+//! The map output tracker: where each finished task's blocking output lies, and the epoch that dates this knowledge.
+//!
+//! Workers cache locations, and drop them when a launch shows them a later epoch. The epoch also fences outputs: when a
+//! worker's outputs are given up, attempts from task sets of that epoch or earlier may register no more there.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use wavetank_sim::Incarnation;
+
+use crate::driver::cluster::WorkerRegistry;
+use crate::environment::Environment;
+use crate::graph::Pattern;
+use crate::history::{AttemptRef, Claim, Loss};
+use crate::ids::{AttemptId, EdgeId, Epoch, IdVec, TaskId, WorkerId};
+use crate::message::{Cx, Order};
+use crate::shuffle::{Listing, MapStatus};
+
+pub struct MapOutputTracker<'a> {
+    env: &'a Environment<'a>,
+    outputs: IdVec<TaskId, Option<Rc<MapStatus>>>,
+    by_worker: BTreeSet<(WorkerId, TaskId)>,
+    /// The tasks whose last unregistered output was taken away by a fault, and not withdrawn by the driver.
+    lost_to_fault: BTreeMap<TaskId, AttemptId>,
+    /// The last answer for each all-to-all edge, which is the same for all its consumers.
+    listings: BTreeMap<EdgeId, Result<Rc<Listing>, TaskId>>,
+    epoch: Epoch,
+    is_epoch_stale: bool,
+    fences: BTreeMap<(WorkerId, Incarnation), Epoch>,
+    /// Outputs whose files each worker has yet to be told to delete.
+    unreleased: BTreeMap<WorkerId, Vec<AttemptId>>,
+}
+
+impl<'a> MapOutputTracker<'a> {
+    pub fn new(env: &'a Environment<'a>) -> MapOutputTracker<'a> {
+        MapOutputTracker {
+            env,
+            outputs: env.graph.per_task(|| None),
+            by_worker: BTreeSet::new(),
+            lost_to_fault: BTreeMap::new(),
+            listings: BTreeMap::new(),
+            epoch: Epoch::default(),
+            is_epoch_stale: false,
+            fences: BTreeMap::new(),
+            unreleased: BTreeMap::new(),
+        }
+    }
+
+    /// Makes the epoch rise before it is next read, so that many changes at one instant raise it once.
+    pub fn invalidate_epoch(&mut self) {
+        self.is_epoch_stale = true;
+    }
+
+    pub fn epoch(&mut self, cx: &mut Cx) -> Epoch {
+        if self.is_epoch_stale {
+            self.is_epoch_stale = false;
+            self.epoch.0 += 1;
+            cx.record(Claim::EpochRaised { epoch: self.epoch });
+        }
+        self.epoch
+    }
+
+    pub fn output(&self, task: TaskId) -> Option<&Rc<MapStatus>> {
+        self.outputs[task].as_ref()
+    }
+
+    pub fn is_registered(&self, task: TaskId, attempt: AttemptId) -> bool {
+        self.output(task).is_some_and(|status| status.who.attempt == attempt)
+    }
+
+    /// The attempt whose output the task last lost, if a fault took it away.
+    pub fn lost_to_fault(&self, task: TaskId) -> Option<AttemptId> {
+        self.lost_to_fault.get(&task).copied()
+    }
+
+    pub fn outputs_on(&self, worker: WorkerId) -> impl Iterator<Item = &Rc<MapStatus>> {
+        let tasks = self.by_worker.range((worker, TaskId(0))..=(worker, TaskId(u32::MAX)));
+        tasks.filter_map(|&(_, task)| self.output(task))
+    }
+
+    /// Whether an attempt from a task set of this epoch is too old to register an output on this incarnation.
+    pub fn is_fenced(&self, worker: WorkerId, incarnation: Incarnation, epoch: Epoch) -> bool {
+        self.fences.get(&(worker, incarnation)).is_some_and(|&fence| epoch <= fence)
+    }
+
+    /// `epoch` is that of the attempt's task set.
+    pub fn register(&mut self, status: Rc<MapStatus>, incarnation: Incarnation, epoch: Epoch, cx: &mut Cx) {
+        let who = status.who;
+        assert!(self.outputs[who.task].is_none(), "a task has one registered output at a time");
+        cx.record(Claim::OutputRegistered { who, incarnation, epoch, file: status.file });
+        self.by_worker.insert((who.worker, who.task));
+        self.outputs[who.task] = Some(status);
+    }
+
+    /// Returns whether the task had an output.
+    pub fn unregister(&mut self, task: TaskId, cause: Loss, cx: &mut Cx) -> bool {
+        let Some(status) = self.outputs[task].take() else { return false };
+        cx.record(Claim::OutputLost { who: status.who, cause });
+        self.by_worker.remove(&(status.who.worker, task));
+        for edge in &self.env.graph.vertex(task).outputs {
+            self.listings.remove(edge);
+        }
+        if matches!(cause, Loss::WorkerLost | Loss::FetchFailed | Loss::Declared) {
+            self.lost_to_fault.insert(task, status.who.attempt);
+        } else {
+            self.lost_to_fault.remove(&task);
+        }
+        self.invalidate_epoch();
+        self.release_files(status.who);
+        true
+    }
+
+    /// Fences the incarnation at `epoch`. Returns the tasks whose outputs lie there, which the caller must unregister.
+    pub fn fence(
+        &mut self,
+        worker: WorkerId,
+        incarnation: Incarnation,
+        epoch: Epoch,
+        cause: Loss,
+        cx: &mut Cx,
+    ) -> Vec<TaskId> {
+        cx.record(Claim::OutputsDisowned { worker, incarnation, epoch, cause });
+        self.fences.insert((worker, incarnation), epoch);
+        self.invalidate_epoch();
+        let outputs = self.outputs_on(worker).filter(|status| status.incarnation <= incarnation);
+        outputs.map(|status| status.who.task).collect()
+    }
+
+    /// What `consumer` reads on this edge. The error is a producer without an output.
+    pub fn locate(&mut self, edge: EdgeId, consumer: TaskId) -> Result<Rc<Listing>, TaskId> {
+        match self.listings.get(&edge) {
+            Some(Ok(listing)) => return Ok(listing.clone()),
+            Some(&Err(missing)) if self.output(missing).is_none() => return Err(missing),
+            _ => {}
+        }
+        let outputs = self.env.graph.producers(edge, consumer).map(|task| self.output(task).cloned().ok_or(task));
+        let listing = outputs.collect::<Result<_, _>>().map(|outputs| Rc::new(Listing::new(self.env, edge, outputs)));
+        if self.env.graph.edges[edge].pattern == Pattern::AllToAll {
+            self.listings.insert(edge, listing.clone());
+        }
+        listing
+    }
+
+    /// Has the attempt's files deleted. The orders go out with [`Self::send_releases`], one to each worker.
+    pub fn release_files(&mut self, who: AttemptRef) {
+        self.unreleased.entry(who.worker).or_default().push(who.attempt);
+    }
+
+    pub fn has_releases_to_send(&self) -> bool {
+        !self.unreleased.is_empty()
+    }
+
+    pub fn send_releases(&mut self, workers: &mut WorkerRegistry, cx: &mut Cx) {
+        while let Some((worker, outputs)) = self.unreleased.pop_first() {
+            workers.send(worker, Order::ReleaseOutputs(outputs), cx);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::driver::testing::*;
+    use crate::graph::Exchange;
+
+    #[test]
+    fn losing_a_worker_spoils_the_listing_raises_the_epoch_once_and_fences_older_sets() {
+        let setup = map_reduce(Exchange::Blocking);
+        let env = environment(&setup);
+        let mut sim = TestSimulation::new(&setup);
+        let mut outputs = MapOutputTracker::new(&env);
+        let (worker, incarnation) = (WorkerId(1), Incarnation(0));
+        outputs.register(map_status(attempt(MAP_0, 0, 0)), incarnation, Epoch(0), &mut sim.cx());
+        outputs.register(map_status(attempt(MAP_1, 1, 1)), incarnation, Epoch(0), &mut sim.cx());
+        assert!(outputs.locate(EdgeId(0), REDUCE_0).is_ok());
+
+        assert_eq!(outputs.fence(worker, incarnation, Epoch(0), Loss::WorkerLost, &mut sim.cx()), [MAP_1]);
+        assert!(outputs.unregister(MAP_1, Loss::WorkerLost, &mut sim.cx()));
+        assert_eq!(outputs.locate(EdgeId(0), REDUCE_1).err(), Some(MAP_1));
+        assert_eq!(outputs.epoch(&mut sim.cx()), Epoch(1));
+        assert!(outputs.is_fenced(worker, incarnation, Epoch(0)) && !outputs.is_fenced(worker, incarnation, Epoch(1)));
+    }
+
+    #[test]
+    fn an_output_that_the_driver_withdrew_was_not_lost_to_a_fault() {
+        let setup = map_reduce(Exchange::Blocking);
+        let env = environment(&setup);
+        let mut sim = TestSimulation::new(&setup);
+        let mut outputs = MapOutputTracker::new(&env);
+        for (id, cause, expected) in [(0, Loss::FetchFailed, Some(AttemptId(0))), (1, Loss::Released, None)] {
+            outputs.register(map_status(attempt(MAP_0, id, 0)), Incarnation(0), Epoch(0), &mut sim.cx());
+            outputs.unregister(MAP_0, cause, &mut sim.cx());
+            assert_eq!(outputs.lost_to_fault(MAP_0), expected);
+        }
+    }
+}

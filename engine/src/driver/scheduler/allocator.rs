@@ -1,0 +1,254 @@
+//! Finds slots for all the tasks of a region, or for none.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use smallvec::{SmallVec, smallvec};
+use wavetank_sim::{HostId, Time};
+
+use super::attempts::Attempts;
+use super::exclusions::Exclusions;
+use super::locality::{Place, Places, preferred_places};
+use super::slots::{SlotAllocation, Slots};
+use super::tasks::TaskTable;
+use crate::cluster::Resources;
+use crate::driver::outputs::MapOutputTracker;
+use crate::driver::region::Region;
+use crate::environment::Environment;
+use crate::history::Abort;
+use crate::ids::{ShareId, TaskId, WorkerId};
+use crate::policy::{Offer, Placement, Request, Speculation};
+
+// Most regions are one task, and get their slot without an allocation on the heap.
+/// The tasks of a region that go into one slot.
+type SlotGroup = SmallVec<[TaskId; 4]>;
+pub type Allocations = SmallVec<[(TaskId, SlotAllocation); 1]>;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exclusion {
+    Heeded,
+    Ignored,
+}
+
+/// Which slots a region may take.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SlotChoice {
+    /// Those in this place that the placement policy picks.
+    Within(Place),
+    /// Only the slots that other tasks of its shares are in already.
+    SharedOnly,
+    /// For a speculative copy: those away from every host that the task has been on.
+    AwayFromEarlierAttempts,
+    /// The first that fit, without asking the placement policy.
+    FirstFit(Exclusion),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum NoSlot {
+    NoRoom,
+    /// The placement policy would rather wait.
+    Declined,
+}
+
+/// One search for slots. It changes only the slots, and the placement policy's own state.
+pub struct SlotAllocator<'s, 'a> {
+    pub env: &'a Environment<'a>,
+    pub now: Time,
+    pub slots: &'s mut Slots<'a>,
+    pub placement: &'s mut dyn Placement,
+    pub speculation: &'s dyn Speculation,
+    pub tasks: &'s TaskTable<'a>,
+    pub attempts: &'s Attempts,
+    pub exclusions: &'s Exclusions<'a>,
+    pub outputs: &'s MapOutputTracker<'a>,
+}
+
+impl SlotAllocator<'_, '_> {
+    /// Takes a slot allocation for each task of the region, in the region's order.
+    pub fn allocate(&mut self, region: Region, choice: SlotChoice) -> Option<Allocations> {
+        let groups = self.slot_groups(region);
+        let has_slot =
+            |group: &SlotGroup| self.env.shares.of(group[0]).is_some_and(|id| self.slots.slot_of(id).is_some());
+        let slots_needed = groups.iter().filter(|group| !has_slot(group)).count() as u64;
+        let is_local = self.env.cluster.local.is_some_and(|local| choice == SlotChoice::Within(Place::Worker(local)));
+        if !is_local && slots_needed > self.slots.free() {
+            return None;
+        }
+        let mut allocations = match self.allocate_minimum(&groups, choice) {
+            // The policy's first choices may have left no room for the last groups, where plain choices would.
+            Err(NoSlot::NoRoom) if groups.len() > 1 && matches!(choice, SlotChoice::Within(_)) => {
+                self.allocate_minimum(&groups, SlotChoice::FirstFit(Exclusion::Heeded)).ok()?
+            }
+            allocations => allocations.ok()?,
+        };
+        // Grants are raised only now, so that no task's preference costs another its minimum.
+        allocations.sort_by_key(|&(task, _)| task);
+        for (task, allocation) in &mut allocations {
+            self.slots.raise_grant(allocation, self.env.graph.vertex(*task).preferred_resources);
+        }
+        Some(allocations)
+    }
+
+    /// Whether the region could get its slots now.
+    pub fn has_room_for(&mut self, region: Region, exclusion: Exclusion) -> bool {
+        let Some(allocations) = self.allocate(region, SlotChoice::FirstFit(exclusion)) else { return false };
+        self.release(&allocations);
+        true
+    }
+
+    /// What the region needs and what the cluster has, as the reason for failing its job.
+    pub fn shortfall(&self, region: Region) -> Abort {
+        let groups = self.slot_groups(region);
+        let needed = groups.iter().map(|group| self.minimum_resources(group));
+        let free = self.slots.free_workers().map(|worker| self.slots.free_resources(worker));
+        Abort::CannotFit {
+            task: region.leader(),
+            needs: groups.len() as u32,
+            resources: needed.fold(Resources::NONE, Resources::at_least),
+            has: self.slots.free() as u32,
+            room: free.fold(Resources::NONE, Resources::at_least),
+        }
+    }
+
+    fn allocate_minimum(&mut self, groups: &[SlotGroup], choice: SlotChoice) -> Result<Allocations, NoSlot> {
+        let mut allocations = Allocations::new();
+        for group in groups {
+            let (worker, slot) = match self.find_slot(group, choice) {
+                Ok(found) => found,
+                Err(reason) => {
+                    self.release(&allocations);
+                    return Err(reason);
+                }
+            };
+            for &task in group {
+                let allocation = SlotAllocation { worker, slot, grant: self.env.graph.vertex(task).min_resources };
+                self.slots.occupy(allocation);
+                allocations.push((task, allocation));
+            }
+        }
+        Ok(allocations)
+    }
+
+    fn release(&mut self, allocations: &Allocations) {
+        for &(_, allocation) in allocations {
+            self.slots.release(allocation);
+        }
+    }
+
+    /// The region's tasks, grouped by the slot that they share. The groups that are hardest to place come first.
+    fn slot_groups(&self, region: Region) -> SmallVec<[SlotGroup; 1]> {
+        if let [task] = *region.tasks() {
+            return smallvec![smallvec![task]];
+        }
+        let mut groups = SmallVec::<[SlotGroup; 1]>::new();
+        let mut shared = BTreeMap::<ShareId, SlotGroup>::new();
+        for &task in region.tasks() {
+            match self.env.shares.of(task) {
+                Some(share) => shared.entry(share).or_default().push(task),
+                None => groups.push(smallvec![task]),
+            }
+        }
+        groups.extend(shared.into_values());
+        groups.sort_by_cached_key(|group| {
+            let Resources { millicores, memory } = self.minimum_resources(group);
+            Reverse((group.iter().any(|&task| self.exclusions.has_own_exclusions(task)), millicores, memory))
+        });
+        groups
+    }
+
+    fn minimum_resources(&self, group: &[TaskId]) -> Resources {
+        sum(group.iter().map(|&task| self.env.graph.vertex(task).min_resources))
+    }
+
+    fn find_slot(&mut self, group: &[TaskId], choice: SlotChoice) -> Result<(WorkerId, u32), NoSlot> {
+        let first = group[0];
+        let minimum = self.minimum_resources(group);
+        let preferred = sum(group.iter().map(|&task| self.env.graph.vertex(task).preferred_resources));
+        // A slot takes one attempt of each vertex, so a second attempt of a task does not join its share.
+        let share = if self.attempts.has_live(first) { None } else { self.env.shares.of(first) };
+        if let Some((worker, slot)) = share.and_then(|share| self.slots.slot_of(share))
+            && self.slots.is_open(worker)
+            && self.slots.free_resources(worker).covers(minimum)
+            && !group.iter().any(|&task| self.exclusions.excludes(task, worker, self.now))
+        {
+            return Ok((worker, slot));
+        }
+        let places = match choice {
+            SlotChoice::SharedOnly => return Err(NoSlot::NoRoom),
+            SlotChoice::Within(place) if Region::of(self.env, first).waits_for_locality() => smallvec![place],
+            SlotChoice::Within(_) => self.places_nearest_first(group),
+            SlotChoice::AwayFromEarlierAttempts | SlotChoice::FirstFit(_) => smallvec![Place::Anywhere],
+        };
+        let needs: &[Resources] = if preferred == minimum { &[minimum] } else { &[preferred, minimum] };
+        let mut refusal = NoSlot::NoRoom;
+        for place in places {
+            for &need in needs {
+                match self.choose_worker(group, place, need, choice) {
+                    Ok(worker) => return Ok((worker, self.slots.take(worker, share))),
+                    Err(reason) => refusal = reason,
+                }
+            }
+        }
+        Err(refusal)
+    }
+
+    fn places_nearest_first(&self, group: &[TaskId]) -> Places {
+        let mut places: Places =
+            group.iter().flat_map(|&task| preferred_places(self.env, self.outputs, task)).collect();
+        places.sort();
+        places.push(Place::Anywhere);
+        places
+    }
+
+    fn choose_worker(
+        &mut self,
+        group: &[TaskId],
+        place: Place,
+        need: Resources,
+        choice: SlotChoice,
+    ) -> Result<WorkerId, NoSlot> {
+        let (env, task) = (self.env, group[0]);
+        let is_copy = choice == SlotChoice::AwayFromEarlierAttempts;
+        let mut avoided: Vec<HostId> = Vec::new();
+        if is_copy {
+            let earlier = self.attempts.back_from(self.tasks[task].latest_attempt());
+            avoided.extend(earlier.map(|attempt| env.cluster.workers[attempt.who.worker].host));
+        }
+        let is_excluded = |worker| {
+            choice != SlotChoice::FirstFit(Exclusion::Ignored)
+                && group.iter().any(|&task| self.exclusions.excludes(task, worker, self.now))
+        };
+        let is_eligible = |offer: &Offer| {
+            self.slots.free_resources(offer.worker).covers(need)
+                && !avoided.contains(&offer.host)
+                && (!is_copy || self.speculation.may_copy_to(offer.worker))
+                && !is_excluded(offer.worker)
+        };
+        let mut offers = self.slots.offers(place).filter(is_eligible).peekable();
+        let first = offers.peek().ok_or(NoSlot::NoRoom)?.worker;
+        if matches!(choice, SlotChoice::FirstFit(_)) || env.cluster.local == Some(first) {
+            return Ok(first);
+        }
+        let request = Request {
+            vertex: env.graph.vertex(task),
+            partition: env.graph.index(task),
+            earlier_attempts: self.tasks[task].launches(),
+            now: self.now,
+            seed: env.seed,
+        };
+        let chosen = self.placement.choose(&request, &mut offers).ok_or(NoSlot::Declined)?;
+        assert!(
+            self.slots.has_free_slot(chosen.worker) && is_eligible(&chosen),
+            "the placement policy chose a worker that was not on offer"
+        );
+        Ok(chosen.worker)
+    }
+}
+
+fn sum(resources: impl Iterator<Item = Resources>) -> Resources {
+    let mut total = Resources::NONE;
+    for more in resources {
+        total += more;
+    }
+    total
+}

@@ -1,0 +1,40 @@
+//! Task sets, attempts and slots: which task runs where. This is Spark's `TaskScheduler` and `TaskSetManager`.
+//!
+//! | File | What it holds |
+//! |---|---|
+//! | [`task_state`], [`tasks`] | The states of a task with the table of their transitions, and each task's present one |
+//! | [`attempt`], [`attempts`] | The states of an attempt, and every attempt of this driver |
+//! | [`task_sets`], [`pending_tasks`] | Task sets in the order in which they get slots, and each one's tasks by locality |
+//! | [`slots`], [`allocator`] | Which slots are free, and the search for all the slots of a region |
+//! | [`locality`], [`exclusions`] | Where a task would like to run, and where it may not |
+//! | [`speculator`] | Which slow tasks get a copy |
+//! | [`waiters`] | Attempts that hold a slot before their input is there |
+//! | [`task_scheduler`] | The owner of all of these, which keeps them consistent with each other |
+//! | [`launcher`] | Starting and killing attempts, which involves the workers and the checkpoint coordinator too |
+//! | [`offers`] | A round of offers, in which free slots go to the task sets |
+
+mod allocator;
+mod attempt;
+mod attempts;
+mod exclusions;
+mod launcher;
+mod locality;
+mod offers;
+mod pending_tasks;
+mod slots;
+mod speculator;
+mod task_scheduler;
+mod task_sets;
+mod task_state;
+mod tasks;
+mod waiters;
+
+pub use allocator::Exclusion;
+pub use attempt::{Attempt, AttemptState, Validity};
+pub use launcher::Launcher;
+pub use offers::Offers;
+pub use pending_tasks::Queueing;
+pub use task_scheduler::TaskScheduler;
+pub use task_state::{TaskEvent, TaskState};
+pub use tasks::{DataFlow, TaskTable};
+pub use waiters::{Awaited, Waiter};

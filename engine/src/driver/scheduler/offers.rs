@@ -1,0 +1,162 @@
+//! A round of offers: free slots go to the task sets in their order, and within a set to the most local tasks. This is
+//! Spark's `resourceOffers`, with delay scheduling.
+
+use std::collections::BTreeSet;
+
+use wavetank_sim::Time;
+
+use super::allocator::SlotChoice;
+use super::launcher::Launcher;
+use super::locality::Place;
+use super::task_state::TaskState;
+use crate::driver::region::Region;
+use crate::history::Locality;
+use crate::ids::SetId;
+use crate::message::{Cx, Token};
+use crate::probe::Probe;
+
+const LEVELS: [Locality; 5] = [Locality::Worker, Locality::Host, Locality::NoPreference, Locality::Rack, Locality::Any];
+
+#[derive(Default)]
+pub struct Offers {
+    /// When the earliest locality wait ends for which a timer is set.
+    locality_timer: Option<Time>,
+}
+
+impl Offers {
+    pub fn make(&mut self, launcher: &mut Launcher, cx: &mut Cx) {
+        for pool in launcher.scheduler.sets().pools_in_order() {
+            let mut previous = None;
+            while launcher.scheduler.slots().free() > 0
+                && let Some(set) = launcher.scheduler.sets().next_in_pool(pool, previous)
+            {
+                self.offer_to(set, launcher, cx);
+                previous = Some(set);
+            }
+        }
+        fill_shared_slots(launcher, cx);
+    }
+
+    pub fn handle_locality_timer(&mut self) {
+        self.locality_timer = None;
+    }
+
+    fn offer_to(&mut self, set: SetId, launcher: &mut Launcher, cx: &mut Cx) {
+        let had_preferences = has_tasks_at(set, Locality::Any, launcher);
+        let mut best_launched = None;
+        for level in LEVELS {
+            if level == Locality::NoPreference {
+                while launch_next(set, Place::NoPreference, launcher, cx) {}
+            } else if had_preferences && level <= allowed_locality(set, launcher, cx.now()) {
+                for place in places_on_offer(set, level, launcher) {
+                    while launch_next(set, place, launcher, cx) {
+                        best_launched.get_or_insert(level);
+                    }
+                }
+            }
+        }
+        let has_preferences = had_preferences && has_tasks_at(set, Locality::Any, launcher);
+        if has_preferences && launcher.scheduler.slots().free() > 0 {
+            self.wait_for_locality(set, launcher, cx);
+        } else if let Some(level) = best_launched {
+            // Only a round that declined nothing restarts the wait. Otherwise a trickle of local launches would keep
+            // the rest of the cluster idle for good (SPARK-18886).
+            launcher.scheduler.pending_tasks(set).0.restart_wait(level, cx.now());
+        }
+        if best_launched > Some(Locality::Host) {
+            cx.record(Probe::LOCALITY_RELAXED.into());
+        }
+        let has_pending_tasks = has_preferences || has_tasks_at(set, Locality::NoPreference, launcher);
+        launch_speculative_copies(set, launcher, cx);
+        if !has_pending_tasks && !launcher.scheduler.sets()[set].has_stragglers() {
+            launcher.scheduler.unschedule_set(set);
+        }
+    }
+
+    /// The set has declined free slots, so it must be offered them again when its next level of locality begins.
+    fn wait_for_locality(&mut self, set: SetId, launcher: &mut Launcher, cx: &mut Cx) {
+        if allowed_locality(set, launcher, cx.now()) == Locality::Any {
+            return;
+        }
+        let due = launcher.scheduler.sets()[set].pending().level_since() + launcher.env.settings.locality_wait;
+        if self.locality_timer.is_none_or(|timer| due < timer) {
+            self.locality_timer = Some(due);
+            cx.set_timer(due - cx.now(), Token::LocalityWait);
+        }
+    }
+}
+
+fn has_tasks_at(set: SetId, level: Locality, launcher: &mut Launcher) -> bool {
+    let (pending, liveness) = launcher.scheduler.pending_tasks(set);
+    pending.has_tasks_at(level, &liveness)
+}
+
+fn allowed_locality(set: SetId, launcher: &mut Launcher, now: Time) -> Locality {
+    let (pending, liveness) = launcher.scheduler.pending_tasks(set);
+    pending.allowed_locality(now, launcher.env.settings.locality_wait, &liveness)
+}
+
+/// The places at this level to try. It starts from the free workers or from the set's queues, whichever are fewer.
+fn places_on_offer(set: SetId, level: Locality, launcher: &Launcher) -> Vec<Place> {
+    let free_workers = launcher.scheduler.slots().free_workers();
+    let pending = launcher.scheduler.sets()[set].pending();
+    if free_workers.len() < pending.queue_count() {
+        free_workers.map(|worker| Place::around(worker, level, launcher.env.cluster)).collect()
+    } else {
+        pending.places(level).collect()
+    }
+}
+
+/// Starts the first region in this place's queue that can run there. Returns whether there was one.
+fn launch_next(set: SetId, place: Place, launcher: &mut Launcher, cx: &mut Cx) -> bool {
+    let mut position = 0;
+    while launcher.scheduler.slots().free() > 0
+        && let Some(leader) = launcher.scheduler.sets()[set].pending().get(place, position)
+    {
+        let region = Region::of(launcher.env, leader);
+        if launcher.scheduler.tasks().state(leader) != TaskState::Pending(set) {
+            launcher.scheduler.pending_tasks(set).0.remove(place, position);
+        } else if launcher.try_start(region, SlotChoice::Within(place), cx) {
+            launcher.scheduler.pending_tasks(set).0.remove(place, position);
+            return true;
+        } else if launcher.scheduler.exclusions().has_own_exclusions(leader) || launcher.must_wait(region) {
+            position += 1;
+        } else {
+            // The rest of the queue would fail for the same reason.
+            break;
+        }
+    }
+    false
+}
+
+/// Copies the set's stragglers. Those that find no slot stay for the next round.
+fn launch_speculative_copies(set: SetId, launcher: &mut Launcher, cx: &mut Cx) {
+    let mut without_slot = Vec::new();
+    for task in launcher.scheduler.replace_stragglers(set, Vec::new()) {
+        let scheduler = &*launcher.scheduler;
+        let needs_copy = scheduler.tasks().state(task).set() == Some(set)
+            && scheduler.speculator().can_copy(task, scheduler.tasks(), scheduler.attempts());
+        if needs_copy && !launcher.try_start(Region::of(launcher.env, task), SlotChoice::AwayFromEarlierAttempts, cx) {
+            without_slot.push(task);
+        }
+    }
+    launcher.scheduler.replace_stragglers(set, without_slot);
+}
+
+/// Starts the regions that need no free slot, because other tasks of their shares hold slots that they can join.
+fn fill_shared_slots(launcher: &mut Launcher, cx: &mut Cx) {
+    let mut unplaced = BTreeSet::new();
+    while let Some(task) = launcher.scheduler.pop_may_join_slot() {
+        let region = Region::of(launcher.env, task);
+        if launcher.scheduler.tasks().state(task).is_pending()
+            && !unplaced.contains(&region.leader())
+            && !launcher.try_start(region, SlotChoice::SharedOnly, cx)
+        {
+            unplaced.insert(region.leader());
+        }
+    }
+    // A shared slot may have the resources for them later, without ever becoming free.
+    for leader in unplaced {
+        launcher.scheduler.note_if_may_join_slot(Region::of(launcher.env, leader));
+    }
+}

@@ -1,0 +1,190 @@
+//! Delay scheduling: one set's pending tasks by where they would like to run, and how far from there they may go yet.
+//!
+//! A task is in the queue of every place that it prefers. It is not removed from the others when it launches from one.
+//! Such stale entries are dropped when they reach the front.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use wavetank_sim::Time;
+
+use super::locality::Place;
+use crate::history::Locality;
+use crate::ids::TaskId;
+
+/// Where in its queues a task goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Queueing {
+    Last,
+    /// For a retry, which goes before the tasks that have not run yet.
+    First,
+}
+
+/// What the queues need to know of the tasks and the cluster as they are now.
+pub trait Liveness {
+    /// Whether the task is still pending in this set.
+    fn is_pending(&self, task: TaskId) -> bool;
+    /// Whether the place has a worker that takes tasks.
+    fn has_worker(&self, place: Place) -> bool;
+}
+
+pub struct PendingTasks {
+    /// The queue of [`Place::NoPreference`], which is the only one that most sets have.
+    no_preference: VecDeque<TaskId>,
+    queues: BTreeMap<Place, VecDeque<TaskId>>,
+    /// The worst locality allowed, and since when it has been.
+    level: Locality,
+    level_since: Time,
+}
+
+impl Default for PendingTasks {
+    fn default() -> PendingTasks {
+        PendingTasks {
+            no_preference: VecDeque::new(),
+            queues: BTreeMap::new(),
+            level: Locality::Worker,
+            level_since: Time::ZERO,
+        }
+    }
+}
+
+impl PendingTasks {
+    pub fn push(&mut self, task: TaskId, preferred: &[Place], queueing: Queueing, now: Time) {
+        if self.queue_count() == 0 {
+            self.restart_wait(Locality::Worker, now);
+        }
+        let push = |queue: &mut VecDeque<TaskId>| match queueing {
+            Queueing::First => queue.push_front(task),
+            Queueing::Last => queue.push_back(task),
+        };
+        if preferred.is_empty() {
+            return push(&mut self.no_preference);
+        }
+        for &place in preferred.iter().chain([&Place::Anywhere]) {
+            push(self.queues.entry(place).or_default());
+        }
+    }
+
+    /// The task at this position in the place's queue. It may be a stale entry.
+    pub fn get(&self, place: Place, position: usize) -> Option<TaskId> {
+        let queue = if place == Place::NoPreference { &self.no_preference } else { self.queues.get(&place)? };
+        queue.get(position).copied()
+    }
+
+    pub fn remove(&mut self, place: Place, position: usize) {
+        if place == Place::NoPreference {
+            self.no_preference.remove(position);
+        } else if let Some(queue) = self.queues.get_mut(&place) {
+            queue.remove(position);
+        }
+    }
+
+    pub fn queue_count(&self) -> usize {
+        self.queues.len() + usize::from(!self.no_preference.is_empty())
+    }
+
+    /// The places at this level that have a queue.
+    pub fn places(&self, level: Locality) -> impl Iterator<Item = Place> {
+        let places = self.queues.range(Place::first_at(level)..).map(|(&place, _)| place);
+        places.take_while(move |place| place.locality() == level)
+    }
+
+    /// Every task that may still be pending.
+    pub fn tasks(&self) -> impl Iterator<Item = TaskId> {
+        self.no_preference.iter().chain(self.queues.get(&Place::Anywhere).into_iter().flatten()).copied()
+    }
+
+    /// Whether a pending task prefers a place at this level that has a worker.
+    pub fn has_tasks_at(&mut self, level: Locality, liveness: &impl Liveness) -> bool {
+        if level == Locality::NoPreference {
+            drop_stale_entries(&mut self.no_preference, liveness);
+            return !self.no_preference.is_empty();
+        }
+        let mut emptied = Vec::new();
+        let mut has_tasks = false;
+        let queues = self.queues.range_mut(Place::first_at(level)..);
+        for (&place, queue) in queues.take_while(|(place, _)| place.locality() == level) {
+            drop_stale_entries(queue, liveness);
+            if queue.is_empty() {
+                emptied.push(place);
+            } else if liveness.has_worker(place) {
+                has_tasks = true;
+                break;
+            }
+        }
+        for place in emptied {
+            self.queues.remove(&place);
+        }
+        has_tasks
+    }
+
+    /// The worst locality at which a task may launch now. Each level lasts for `wait`, unless no task prefers it.
+    pub fn allowed_locality(&mut self, now: Time, wait: Time, liveness: &impl Liveness) -> Locality {
+        while self.level < Locality::Any {
+            if !self.has_tasks_at(self.level, liveness) {
+                self.level_since = now;
+            } else if now >= self.level_since + wait {
+                self.level_since += wait;
+            } else {
+                break;
+            }
+            self.level = match self.level {
+                Locality::Worker => Locality::Host,
+                Locality::Host => Locality::Rack,
+                _ => Locality::Any,
+            };
+        }
+        self.level
+    }
+
+    /// When the present level began.
+    pub fn level_since(&self) -> Time {
+        self.level_since
+    }
+
+    pub fn restart_wait(&mut self, level: Locality, now: Time) {
+        self.level = level;
+        self.level_since = now;
+    }
+}
+
+fn drop_stale_entries(queue: &mut VecDeque<TaskId>, liveness: &impl Liveness) {
+    while queue.front().is_some_and(|&task| !liveness.is_pending(task)) {
+        queue.pop_front();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use wavetank_sim::HostId;
+
+    use super::*;
+
+    struct AllAlive;
+
+    impl Liveness for AllAlive {
+        fn is_pending(&self, _: TaskId) -> bool {
+            true
+        }
+
+        fn has_worker(&self, _: Place) -> bool {
+            true
+        }
+    }
+
+    #[test]
+    fn each_level_that_a_task_prefers_lasts_for_one_wait() {
+        let mut pending = PendingTasks::default();
+        pending.push(TaskId(0), &[Place::Host(HostId(0)), Place::Rack(0)], Queueing::Last, Time::ZERO);
+        let allowed =
+            [0, 2, 3, 6].map(|now| pending.allowed_locality(Time::from_secs(now), Time::from_secs(3), &AllAlive));
+        assert_eq!(allowed, [Locality::Host, Locality::Host, Locality::Rack, Locality::Any]);
+    }
+
+    #[test]
+    fn a_retry_goes_first() {
+        let mut pending = PendingTasks::default();
+        pending.push(TaskId(0), &[], Queueing::Last, Time::ZERO);
+        pending.push(TaskId(1), &[], Queueing::First, Time::ZERO);
+        assert_eq!(pending.get(Place::NoPreference, 0), Some(TaskId(1)));
+    }
+}

@@ -1,0 +1,114 @@
+//! Speculation: the running tasks that the policy finds slow are to get a second attempt.
+
+use std::collections::BTreeMap;
+
+use wavetank_sim::Time;
+
+use super::attempt::{Attempt, AttemptState};
+use super::attempts::Attempts;
+use super::task_sets::TaskSets;
+use super::tasks::TaskTable;
+use crate::driver::region::Region;
+use crate::environment::Environment;
+use crate::ids::{AttemptId, SetId, TaskId};
+use crate::message::{Cx, Token};
+use crate::policy::{Progress, RunningTask, SetProgress, Speculation};
+
+pub struct Speculator<'a> {
+    env: &'a Environment<'a>,
+    policy: Box<dyn Speculation>,
+    /// What live attempts have last reported of themselves.
+    progress: BTreeMap<AttemptId, Progress>,
+    has_timer: bool,
+}
+
+impl<'a> Speculator<'a> {
+    pub fn new(env: &'a Environment<'a>, policy: Box<dyn Speculation>) -> Speculator<'a> {
+        Speculator { env, policy, progress: BTreeMap::new(), has_timer: false }
+    }
+
+    pub fn policy(&self) -> &dyn Speculation {
+        self.policy.as_ref()
+    }
+
+    /// Whether the task may have a copy, and has none yet.
+    pub fn can_copy(&self, task: TaskId, tasks: &TaskTable, attempts: &Attempts) -> bool {
+        Region::of(self.env, task).allows_concurrent_attempts()
+            && attempts.live_of(task).filter(|attempt| tasks.is_current(attempt)).count() == 1
+    }
+
+    /// Makes sure that the running tasks are looked at after the next interval.
+    pub fn watch(&mut self, cx: &mut Cx) {
+        if self.policy.is_enabled() && !self.has_timer {
+            self.has_timer = true;
+            cx.set_timer(self.env.settings.speculation_interval, Token::Speculate);
+        }
+    }
+
+    pub fn handle_progress(&mut self, attempt: &Attempt, share: f64, now: Time) {
+        if let AttemptState::Launched { at, .. } = attempt.state {
+            self.progress.insert(attempt.who.attempt, Progress { share, after: now - at });
+        }
+    }
+
+    pub fn handle_success(&mut self, attempt: &Attempt, sets: &mut TaskSets, now: Time) {
+        if let AttemptState::Launched { at, .. } = attempt.state
+            && self.policy.is_enabled()
+        {
+            self.policy.note_success(attempt.who.worker);
+            sets.add_duration(attempt.set, now - at);
+        }
+    }
+
+    pub fn forget(&mut self, attempt: AttemptId) {
+        self.progress.remove(&attempt);
+    }
+
+    /// Asks the policy for the stragglers of each set. Returns whether there are any.
+    pub fn handle_timer(
+        &mut self,
+        tasks: &TaskTable,
+        attempts: &Attempts,
+        sets: &mut TaskSets,
+        free_slots: u64,
+        cx: &mut Cx,
+    ) -> bool {
+        self.has_timer = false;
+        if attempts.live_count() > 0 {
+            self.watch(cx);
+        }
+        let copies = attempts.live().filter(|attempt| attempt.is_speculative).count();
+        let slots = free_slots as usize + attempts.live_count();
+        let mut has_stragglers = false;
+        for (set, running) in self.candidates(tasks, attempts, cx.now()) {
+            sets.sort_durations(set);
+            let (tasks, durations) = (sets[set].members().len(), sets[set].durations());
+            let stragglers =
+                self.policy.stragglers(&SetProgress { tasks, durations, running: &running, copies, slots });
+            if !stragglers.is_empty() {
+                sets.schedule(set);
+                has_stragglers = true;
+            }
+            sets.replace_stragglers(set, stragglers);
+        }
+        has_stragglers
+    }
+
+    fn candidates(&self, tasks: &TaskTable, attempts: &Attempts, now: Time) -> BTreeMap<SetId, Vec<RunningTask>> {
+        let mut by_set: BTreeMap<SetId, Vec<RunningTask>> = BTreeMap::new();
+        for attempt in attempts.live() {
+            if let AttemptState::Launched { at, .. } = attempt.state
+                && tasks.is_current(attempt)
+                && self.can_copy(attempt.who.task, tasks, attempts)
+            {
+                by_set.entry(attempt.set).or_default().push(RunningTask {
+                    task: attempt.who.task,
+                    worker: attempt.who.worker,
+                    elapsed: now - at,
+                    progress: self.progress.get(&attempt.who.attempt).copied(),
+                });
+            }
+        }
+        by_set
+    }
+}

@@ -1,0 +1,470 @@
+//! The owner of the tasks, the task sets, the attempts and the slots. Every change to one of them that bears on another
+//! goes through here, so that these always hold:
+//!
+//! - A task set counts exactly the tasks whose state names it.
+//! - An attempt holds a slot allocation, and counts towards its pool, exactly while it is live.
+
+use std::collections::BTreeMap;
+
+use wavetank_sim::{Incarnation, Term, Time};
+
+use super::allocator::SlotAllocator;
+use super::attempt::{Attempt, AttemptState, Invalidation, Validity};
+use super::attempts::Attempts;
+use super::exclusions::Exclusions;
+use super::locality::Place;
+use super::pending_tasks::{Liveness, PendingTasks};
+use super::slots::{SlotAllocation, Slots};
+use super::speculator::Speculator;
+use super::task_sets::TaskSets;
+use super::task_state::{TaskEvent, TaskState};
+use super::tasks::{DataFlow, TaskTable};
+use super::waiters::Waiters;
+use crate::driver::cluster::Load;
+use crate::driver::jobs::Jobs;
+use crate::driver::outputs::MapOutputTracker;
+use crate::driver::region::Region;
+use crate::environment::Environment;
+use crate::history::{AttemptRef, Claim};
+use crate::ids::{AttemptId, Epoch, SetId, TaskId, VertexId, WorkerId};
+use crate::message::Cx;
+use crate::policy::{JobOrder, Placement, Speculation};
+
+pub struct TaskScheduler<'a> {
+    env: &'a Environment<'a>,
+    tasks: TaskTable<'a>,
+    sets: TaskSets<'a>,
+    attempts: Attempts,
+    slots: Slots<'a>,
+    placement: Box<dyn Placement>,
+    exclusions: Exclusions<'a>,
+    speculator: Speculator<'a>,
+    waiters: Waiters,
+
+    needs_offers: bool,
+    /// Pending tasks whose share has a slot, so that they may need no free one.
+    may_join_slot: Vec<TaskId>,
+    /// Workers that can leave the cluster, and may have run out of work.
+    maybe_idle: Vec<WorkerId>,
+    /// Since when each of these sets has been unable to launch, though nothing else runs.
+    stuck_since: BTreeMap<SetId, Time>,
+}
+
+impl<'a> TaskScheduler<'a> {
+    pub fn new(
+        env: &'a Environment<'a>,
+        term: Term,
+        placement: Box<dyn Placement>,
+        job_order: Box<dyn JobOrder>,
+        speculation: Box<dyn Speculation>,
+    ) -> TaskScheduler<'a> {
+        TaskScheduler {
+            env,
+            tasks: TaskTable::new(env, term),
+            sets: TaskSets::new(env.graph, job_order),
+            attempts: Attempts::new(env.graph.task_count(), env.cluster.workers.len()),
+            slots: Slots::new(env.cluster),
+            placement,
+            exclusions: Exclusions::new(env),
+            speculator: Speculator::new(env, speculation),
+            waiters: Waiters::default(),
+            needs_offers: false,
+            may_join_slot: Vec::new(),
+            maybe_idle: Vec::new(),
+            stuck_since: BTreeMap::new(),
+        }
+    }
+
+    // What others may look at.
+
+    pub fn tasks(&self) -> &TaskTable<'a> {
+        &self.tasks
+    }
+
+    pub fn sets(&self) -> &TaskSets<'a> {
+        &self.sets
+    }
+
+    pub fn attempts(&self) -> &Attempts {
+        &self.attempts
+    }
+
+    pub fn slots(&self) -> &Slots<'a> {
+        &self.slots
+    }
+
+    pub fn exclusions(&self) -> &Exclusions<'a> {
+        &self.exclusions
+    }
+
+    pub fn speculator(&self) -> &Speculator<'a> {
+        &self.speculator
+    }
+
+    pub fn waiters(&self) -> &Waiters {
+        &self.waiters
+    }
+
+    pub fn load(&self) -> Load {
+        Load {
+            pending_tasks: self.tasks.pending_count(),
+            free_slots: self.slots.free(),
+            live_attempts: self.attempts.live_count(),
+        }
+    }
+
+    pub fn latest_attempt(&self, task: TaskId) -> Option<&Attempt> {
+        self.tasks[task].latest_attempt().map(|id| &self.attempts[id])
+    }
+
+    pub fn has_current_attempt(&self, task: TaskId) -> bool {
+        self.attempts.live_of(task).any(|attempt| self.tasks.is_current(attempt))
+    }
+
+    /// The first region of the set that lacks only slots.
+    pub fn first_pending(&self, set: SetId) -> Option<Region<'a>> {
+        let leader =
+            self.sets[set].pending().tasks().find(|&task| self.tasks.state(task) == TaskState::Pending(set))?;
+        Some(Region::of(self.env, leader))
+    }
+
+    // Parts that share no invariant with the rest.
+
+    pub fn exclusions_mut(&mut self) -> &mut Exclusions<'a> {
+        &mut self.exclusions
+    }
+
+    pub fn waiters_mut(&mut self) -> &mut Waiters {
+        &mut self.waiters
+    }
+
+    // Workers.
+
+    pub fn add_worker(&mut self, worker: WorkerId) {
+        self.exclusions.forget_worker(worker);
+        self.slots.open(worker);
+        self.note_free_slot(worker);
+    }
+
+    /// The worker gets no more tasks.
+    pub fn close_worker(&mut self, worker: WorkerId) {
+        self.slots.close(worker);
+    }
+
+    pub fn pop_maybe_idle(&mut self) -> Option<WorkerId> {
+        self.maybe_idle.pop()
+    }
+
+    // Tasks and task sets.
+
+    pub fn apply(&mut self, task: TaskId, event: TaskEvent) {
+        if let Some(left) = self.tasks.apply(task, event) {
+            self.sets.leave(left);
+        }
+        if let TaskEvent::JoinSet(set) = event {
+            self.sets.join(set, task);
+        }
+    }
+
+    /// Makes a set of all the vertex's waiting tasks that have none.
+    pub fn submit_set(&mut self, vertex: VertexId, epoch: Epoch, jobs: &Jobs, cx: &mut Cx) {
+        let owner = jobs.needing(vertex)[0];
+        let set = self.sets.add(vertex, owner, epoch, jobs);
+        for task in self.tasks.take_submitted(vertex) {
+            if self.tasks.state(task) == TaskState::Waiting {
+                self.apply(task, TaskEvent::JoinSet(set));
+            }
+        }
+        let job = &self.env.graph.jobs[owner];
+        cx.record(Claim::SetSubmitted {
+            vertex,
+            set: self.sets[set].number(),
+            tasks: self.sets[set].members().len() as u32,
+            epoch,
+            priority: job.priority,
+            properties: job.properties.clone(),
+        });
+    }
+
+    /// Returns whether this is the set's first fetch failure.
+    pub fn note_fetch_failure(&mut self, set: SetId) -> bool {
+        self.sets.note_fetch_failure(set)
+    }
+
+    /// Nothing that the task has made so far may be used, and its live attempts are outdated.
+    pub fn roll_back(&mut self, task: TaskId, cx: &mut Cx) {
+        for attempt in self.attempts.live_ids(task) {
+            self.attempts.invalidate(attempt, Invalidation::RollBack);
+        }
+        if self.tasks.roll_back(task) >= DataFlow::Read {
+            cx.record(Claim::TaskRolledBack { task });
+        }
+    }
+
+    pub fn raise_generation(&mut self, task: TaskId) {
+        self.tasks.raise_generation(task);
+    }
+
+    // Offers.
+
+    /// Free slots are to be offered before the driver takes its next input.
+    pub fn request_offers(&mut self) {
+        self.needs_offers = true;
+    }
+
+    pub fn needs_offers(&self) -> bool {
+        self.needs_offers
+    }
+
+    /// Returns whether a round of offers was requested.
+    pub fn begin_offers(&mut self) -> bool {
+        std::mem::take(&mut self.needs_offers)
+    }
+
+    /// The set's queues, with what tells their live entries from their stale ones.
+    pub fn pending_tasks(&mut self, set: SetId) -> (&mut PendingTasks, impl Liveness) {
+        (self.sets.pending_mut(set), SetLiveness { env: self.env, tasks: &self.tasks, slots: &self.slots, set })
+    }
+
+    pub fn schedule_set(&mut self, set: SetId) {
+        self.sets.schedule(set);
+        self.request_offers();
+    }
+
+    pub fn unschedule_set(&mut self, set: SetId) {
+        self.sets.unschedule(set);
+    }
+
+    /// Remembers a pending region if one of its shares has a slot.
+    pub fn note_if_may_join_slot(&mut self, region: Region) {
+        let mut shares = region.tasks().iter().filter_map(|&task| self.env.shares.of(task));
+        if shares.any(|share| self.slots.slot_of(share).is_some()) {
+            self.may_join_slot.push(region.leader());
+        }
+    }
+
+    pub fn pop_may_join_slot(&mut self) -> Option<TaskId> {
+        self.may_join_slot.pop()
+    }
+
+    /// Notes that the set cannot launch. Returns since when it has not been able to.
+    pub fn note_stuck(&mut self, set: SetId, now: Time) -> Time {
+        *self.stuck_since.entry(set).or_insert(now)
+    }
+
+    pub fn note_not_stuck(&mut self, set: SetId) {
+        self.stuck_since.remove(&set);
+    }
+
+    pub fn note_none_stuck(&mut self) {
+        self.stuck_since.clear();
+    }
+
+    // Attempts.
+
+    pub fn allocator<'s>(&'s mut self, outputs: &'s MapOutputTracker<'a>, now: Time) -> SlotAllocator<'s, 'a> {
+        SlotAllocator {
+            env: self.env,
+            now,
+            slots: &mut self.slots,
+            placement: self.placement.as_mut(),
+            speculation: self.speculator.policy(),
+            tasks: &self.tasks,
+            attempts: &self.attempts,
+            exclusions: &self.exclusions,
+            outputs,
+        }
+    }
+
+    /// Makes an attempt in a slot that the allocator has found. It is speculative if its task is running already.
+    pub fn reserve(&mut self, who: AttemptRef, incarnation: Incarnation, allocation: SlotAllocation) {
+        let before = self.tasks.state(who.task);
+        self.apply(who.task, TaskEvent::Allocate);
+        let set = before.set().expect("only a task in a set is allocated");
+        self.attempts.add(Attempt {
+            who,
+            incarnation,
+            allocation,
+            set,
+            previous: self.tasks.add_attempt(who.task, who.attempt),
+            is_speculative: before == TaskState::Running(set),
+            state: AttemptState::Reserved,
+            validity: Validity::Valid,
+        });
+        self.sets.count_slot_taken(set);
+        self.note_not_stuck(set);
+        if let Some(share) = self.env.shares.of(who.task) {
+            let members = &self.env.shares.members[share];
+            self.may_join_slot.extend(members.iter().filter(|&&task| self.tasks.state(task).is_pending()));
+        }
+    }
+
+    /// `order` is the number of the launch order on the worker's link.
+    pub fn mark_launched(&mut self, who: AttemptRef, order: u32, now: Time) {
+        self.tasks.count_launch(who.task);
+        self.attempts.mark_launched(who.attempt, now, order);
+    }
+
+    pub fn mark_killed(&mut self, id: AttemptId) {
+        self.attempts.invalidate(id, Invalidation::Kill);
+    }
+
+    pub fn mark_superseded(&mut self, id: AttemptId) {
+        self.attempts.invalidate(id, Invalidation::Supersede);
+    }
+
+    /// Frees the attempt's slot, and returns the attempt as it was while it lived.
+    pub fn end_attempt(&mut self, id: AttemptId) -> Attempt {
+        let attempt = self.attempts.end(id);
+        self.slots.release(attempt.allocation);
+        self.sets.count_slot_freed(attempt.set);
+        self.waiters.handle_attempt_ended(attempt.who);
+        self.speculator.forget(id);
+        self.note_free_slot(attempt.who.worker);
+        attempt
+    }
+
+    // Speculation.
+
+    pub fn watch_for_stragglers(&mut self, cx: &mut Cx) {
+        self.speculator.watch(cx);
+    }
+
+    pub fn handle_progress(&mut self, id: AttemptId, share: f64, now: Time) {
+        self.speculator.handle_progress(&self.attempts[id], share, now);
+    }
+
+    /// A current attempt has succeeded, and shows how long the tasks of its set take.
+    pub fn note_duration(&mut self, attempt: &Attempt, now: Time) {
+        self.speculator.handle_success(attempt, &mut self.sets, now);
+    }
+
+    pub fn handle_speculation_timer(&mut self, cx: &mut Cx) {
+        if self.speculator.handle_timer(&self.tasks, &self.attempts, &mut self.sets, self.slots.free(), cx) {
+            self.request_offers();
+        }
+    }
+
+    /// Returns the stragglers that the set had until now.
+    pub fn replace_stragglers(&mut self, set: SetId, stragglers: Vec<TaskId>) -> Vec<TaskId> {
+        self.sets.replace_stragglers(set, stragglers)
+    }
+
+    fn note_free_slot(&mut self, worker: WorkerId) {
+        let cluster = self.env.cluster;
+        if cluster.autoscale.is_some() || cluster.workers[worker].leave_at.is_some() {
+            self.maybe_idle.push(worker);
+        }
+        self.request_offers();
+    }
+}
+
+struct SetLiveness<'s, 'a> {
+    env: &'a Environment<'a>,
+    tasks: &'s TaskTable<'a>,
+    slots: &'s Slots<'a>,
+    set: SetId,
+}
+
+impl Liveness for SetLiveness<'_, '_> {
+    fn is_pending(&self, task: TaskId) -> bool {
+        self.tasks.state(task) == TaskState::Pending(self.set)
+    }
+
+    fn has_worker(&self, place: Place) -> bool {
+        match place {
+            Place::Worker(worker) => self.slots.is_open(worker),
+            Place::Host(host) => self.env.cluster.hosts[host.index()].workers.iter().any(|&id| self.slots.is_open(id)),
+            Place::Rack(_) | Place::NoPreference | Place::Anywhere => true,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::driver::scheduler::allocator::{Exclusion, SlotChoice};
+    use crate::driver::testing::*;
+    use crate::graph::Exchange;
+    use crate::policy::{Fifo, SparkSpeculation, Spread};
+
+    const SET: SetId = SetId(0);
+
+    /// A scheduler with three free slots, and both map tasks pending in one set.
+    fn with_pending_maps<'a>(env: &'a Environment<'a>, sim: &mut TestSimulation) -> TaskScheduler<'a> {
+        let speculation = SparkSpeculation { quantile: 0.5, ..SparkSpeculation::default() };
+        let mut scheduler =
+            TaskScheduler::new(env, Term::FIRST, Box::new(Spread), Box::new(Fifo), Box::new(speculation));
+        let mut jobs = Jobs::new(env.graph);
+        jobs.start(JOB, &mut sim.cx());
+        for worker in env.cluster.workers.ids() {
+            scheduler.add_worker(worker);
+        }
+        scheduler.apply(MAP_0, TaskEvent::Submit);
+        scheduler.apply(MAP_1, TaskEvent::Submit);
+        scheduler.submit_set(MAP, Epoch(0), &jobs, &mut sim.cx());
+        scheduler.apply(MAP_0, TaskEvent::Enqueue);
+        scheduler.apply(MAP_1, TaskEvent::Enqueue);
+        scheduler
+    }
+
+    fn launch(scheduler: &mut TaskScheduler, task: TaskId, id: u32, choice: SlotChoice) -> Attempt {
+        let (outputs, region) = (MapOutputTracker::new(scheduler.env), Region::of(scheduler.env, task));
+        let (_, allocation) = scheduler.allocator(&outputs, Time::ZERO).allocate(region, choice).unwrap()[0];
+        let who = attempt(task, id, allocation.worker.0);
+        scheduler.reserve(who, Incarnation(0), allocation);
+        scheduler.mark_launched(who, 0, Time::ZERO);
+        scheduler.attempts()[who.attempt]
+    }
+
+    #[test]
+    fn a_zombie_keeps_its_slot_and_may_still_succeed_until_its_task_is_rolled_back() {
+        let setup = map_reduce(Exchange::Blocking);
+        let env = environment(&setup);
+        let mut sim = TestSimulation::new(&setup);
+        let mut scheduler = with_pending_maps(&env, &mut sim);
+        let zombie = launch(&mut scheduler, MAP_0, 0, SlotChoice::Within(Place::Anywhere));
+        scheduler.apply(MAP_0, TaskEvent::Hold);
+        assert!(!scheduler.tasks().is_current(&zombie) && !scheduler.tasks().is_void(&zombie));
+        assert_eq!(scheduler.slots().free(), 2);
+
+        scheduler.roll_back(MAP_0, &mut sim.cx());
+        let zombie = scheduler.end_attempt(zombie.who.attempt);
+        assert!(scheduler.tasks().is_void(&zombie));
+        assert_eq!(scheduler.slots().free(), 3);
+    }
+
+    #[test]
+    fn a_straggler_gets_one_copy_on_another_host() {
+        let setup = map_reduce(Exchange::Blocking);
+        let env = environment(&setup);
+        let mut sim = TestSimulation::new(&setup);
+        let mut scheduler = with_pending_maps(&env, &mut sim);
+        let slow = launch(&mut scheduler, MAP_0, 0, SlotChoice::Within(Place::Anywhere));
+        let quick = launch(&mut scheduler, MAP_1, 1, SlotChoice::Within(Place::Anywhere));
+        scheduler.end_attempt(quick.who.attempt);
+        scheduler.note_duration(&quick, Time::from_secs(1));
+        scheduler.apply(MAP_1, TaskEvent::Finish);
+
+        for expected in [vec![], vec![MAP_0]] {
+            sim.wait(Time::from_secs(2));
+            scheduler.handle_speculation_timer(&mut sim.cx());
+            assert_eq!(scheduler.replace_stragglers(SET, Vec::new()), expected);
+        }
+        let copy = launch(&mut scheduler, MAP_0, 2, SlotChoice::AwayFromEarlierAttempts);
+        assert!(copy.is_speculative && copy.who.worker != slow.who.worker);
+        assert!(!scheduler.speculator().can_copy(MAP_0, scheduler.tasks(), scheduler.attempts()));
+    }
+
+    #[test]
+    fn a_region_that_does_not_fit_takes_no_slot() {
+        let setup = map_reduce(Exchange::Pipelined);
+        let env = environment(&setup);
+        let mut scheduler = with_pending_maps(&env, &mut TestSimulation::new(&setup));
+        let outputs = MapOutputTracker::new(&env);
+        let mut allocator = scheduler.allocator(&outputs, Time::ZERO);
+        let region = Region::of(&env, MAP_0);
+        assert!(!allocator.has_room_for(region, Exclusion::Ignored));
+        assert!(matches!(allocator.shortfall(region), crate::history::Abort::CannotFit { needs: 4, has: 3, .. }));
+    }
+}

@@ -1,0 +1,256 @@
+//! Task sets, and the order in which they are offered slots.
+
+use std::collections::BTreeSet;
+use std::ops::{Bound, Index};
+
+use smallvec::{SmallVec, smallvec};
+use wavetank_sim::Time;
+
+use super::pending_tasks::PendingTasks;
+use crate::driver::jobs::Jobs;
+use crate::graph::Workload;
+use crate::ids::{Epoch, IdVec, JobId, SetId, TaskId, VertexId};
+use crate::policy::{JobOrder, PoolLoad};
+
+/// Sets are offered slots in the order of these fields.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Priority {
+    pool: usize,
+    rank: i64,
+    submission_order: u32,
+    vertex: VertexId,
+    set: SetId,
+}
+
+/// One vertex's tasks, submitted together. Spark calls this a stage attempt.
+pub struct TaskSet {
+    number: u32,
+    epoch: Epoch,
+    priority: Priority,
+    is_schedulable: bool,
+    has_failed_to_fetch: bool,
+    /// Every task that has joined it.
+    members: Vec<TaskId>,
+    /// How many of them have not left it. At none its work is over.
+    remaining: u32,
+    pending: PendingTasks,
+    /// How long each successful attempt took, for speculation.
+    durations: Vec<Time>,
+    /// Running tasks that are to get a speculative copy.
+    stragglers: Vec<TaskId>,
+}
+
+impl TaskSet {
+    /// Counts the vertex's sets from 0.
+    pub fn number(&self) -> u32 {
+        self.number
+    }
+
+    /// The epoch at its submission, which all its attempts carry.
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    pub fn vertex(&self) -> VertexId {
+        self.priority.vertex
+    }
+
+    pub fn members(&self) -> &[TaskId] {
+        &self.members
+    }
+
+    pub fn pending(&self) -> &PendingTasks {
+        &self.pending
+    }
+
+    pub fn durations(&self) -> &[Time] {
+        &self.durations
+    }
+
+    pub fn has_stragglers(&self) -> bool {
+        !self.stragglers.is_empty()
+    }
+}
+
+pub struct TaskSets<'a> {
+    graph: &'a Workload,
+    job_order: Box<dyn JobOrder>,
+    sets: IdVec<SetId, TaskSet>,
+    latest: IdVec<VertexId, Option<SetId>>,
+    /// The sets that may have something to launch.
+    schedulable: BTreeSet<Priority>,
+    /// How many attempts of each pool hold a slot.
+    pool_loads: Vec<u32>,
+}
+
+impl<'a> TaskSets<'a> {
+    pub fn new(graph: &'a Workload, job_order: Box<dyn JobOrder>) -> TaskSets<'a> {
+        TaskSets {
+            graph,
+            job_order,
+            sets: IdVec::default(),
+            latest: graph.vertices.map(|_| None),
+            schedulable: BTreeSet::new(),
+            pool_loads: vec![0; graph.pools.len()],
+        }
+    }
+
+    /// Makes an empty set, with the pool and the rank of the job that owns the vertex.
+    pub fn add(&mut self, vertex: VertexId, owner: JobId, epoch: Epoch, jobs: &Jobs) -> SetId {
+        let set = SetId(self.sets.len() as u32);
+        let job = &self.graph.jobs[owner];
+        let priority = Priority {
+            pool: if self.job_order.uses_pools() { job.pool } else { 0 },
+            rank: self.job_order.rank(job, &self.graph.vertices[vertex]),
+            submission_order: jobs.submission_order(owner),
+            vertex,
+            set,
+        };
+        let number = self.latest[vertex].replace(set).map_or(0, |before| self.sets[before].number + 1);
+        self.sets.push(TaskSet {
+            number,
+            epoch,
+            priority,
+            is_schedulable: false,
+            has_failed_to_fetch: false,
+            members: Vec::new(),
+            remaining: 0,
+            pending: PendingTasks::default(),
+            durations: Vec::new(),
+            stragglers: Vec::new(),
+        })
+    }
+
+    /// The vertex's latest set, if it is still at work and has had no fetch failure.
+    pub fn active(&self, vertex: VertexId) -> Option<SetId> {
+        self.latest[vertex].filter(|&set| self.sets[set].remaining > 0 && !self.sets[set].has_failed_to_fetch)
+    }
+
+    pub fn join(&mut self, id: SetId, task: TaskId) {
+        self.sets[id].members.push(task);
+        self.sets[id].remaining += 1;
+    }
+
+    /// One task has left the set. After the last one, the set keeps only what its zombies need.
+    pub fn leave(&mut self, id: SetId) {
+        let set = &mut self.sets[id];
+        set.remaining -= 1;
+        if set.remaining == 0 {
+            set.members = Vec::new();
+            set.pending = PendingTasks::default();
+            set.durations = Vec::new();
+            set.stragglers = Vec::new();
+            self.unschedule(id);
+        }
+    }
+
+    /// Returns whether this is the set's first fetch failure.
+    pub fn note_fetch_failure(&mut self, id: SetId) -> bool {
+        !std::mem::replace(&mut self.sets[id].has_failed_to_fetch, true)
+    }
+
+    pub fn pending_mut(&mut self, id: SetId) -> &mut PendingTasks {
+        &mut self.sets[id].pending
+    }
+
+    pub fn add_duration(&mut self, id: SetId, duration: Time) {
+        self.sets[id].durations.push(duration);
+    }
+
+    pub fn sort_durations(&mut self, id: SetId) {
+        self.sets[id].durations.sort();
+    }
+
+    /// Returns the stragglers that the set had until now.
+    pub fn replace_stragglers(&mut self, id: SetId, stragglers: Vec<TaskId>) -> Vec<TaskId> {
+        std::mem::replace(&mut self.sets[id].stragglers, stragglers)
+    }
+
+    pub fn count_slot_taken(&mut self, id: SetId) {
+        self.pool_loads[self.sets[id].priority.pool] += 1;
+    }
+
+    pub fn count_slot_freed(&mut self, id: SetId) {
+        self.pool_loads[self.sets[id].priority.pool] -= 1;
+    }
+
+    /// The set has something to launch, and is to be offered slots.
+    pub fn schedule(&mut self, id: SetId) {
+        let set = &mut self.sets[id];
+        if !set.is_schedulable {
+            set.is_schedulable = true;
+            self.schedulable.insert(set.priority);
+        }
+    }
+
+    pub fn unschedule(&mut self, id: SetId) {
+        self.sets[id].is_schedulable = false;
+        self.schedulable.remove(&self.sets[id].priority);
+    }
+
+    pub fn schedulable(&self) -> impl Iterator<Item = SetId> {
+        self.schedulable.iter().map(|priority| priority.set)
+    }
+
+    /// The pools in the order in which they are to be offered slots now.
+    pub fn pools_in_order(&self) -> SmallVec<[usize; 4]> {
+        if !self.job_order.uses_pools() {
+            return smallvec![0];
+        }
+        let load = |&pool: &usize| PoolLoad { pool: &self.graph.pools[pool], running: self.pool_loads[pool] };
+        let mut pools: SmallVec<_> = (0..self.graph.pools.len()).collect();
+        pools.sort_by(|one, other| self.job_order.compare_pools(&load(one), &load(other)));
+        pools
+    }
+
+    /// The schedulable set of this pool that comes after `previous`, or its first one.
+    pub fn next_in_pool(&self, pool: usize, previous: Option<SetId>) -> Option<SetId> {
+        let start = match previous {
+            Some(set) => Bound::Excluded(self.sets[set].priority),
+            None => Bound::Included(Priority {
+                pool,
+                rank: i64::MIN,
+                submission_order: 0,
+                vertex: VertexId(0),
+                set: SetId(0),
+            }),
+        };
+        let next = self.schedulable.range((start, Bound::Unbounded)).next()?;
+        (next.pool == pool).then_some(next.set)
+    }
+}
+
+impl Index<SetId> for TaskSets<'_> {
+    type Output = TaskSet;
+
+    fn index(&self, id: SetId) -> &TaskSet {
+        &self.sets[id]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::driver::testing::*;
+    use crate::graph::Exchange;
+    use crate::policy::Fifo;
+
+    #[test]
+    fn an_earlier_vertex_goes_first_until_its_last_task_has_left() {
+        let setup = map_reduce(Exchange::Blocking);
+        let jobs = Jobs::new(&setup.graph);
+        let mut sets = TaskSets::new(&setup.graph, Box::new(Fifo));
+        let [reduce, map] = [(REDUCE, REDUCE_0), (MAP, MAP_0)].map(|(vertex, task)| {
+            let set = sets.add(vertex, JOB, Epoch(0), &jobs);
+            sets.join(set, task);
+            sets.schedule(set);
+            set
+        });
+        assert_eq!((sets.next_in_pool(0, None), sets.next_in_pool(0, Some(map))), (Some(map), Some(reduce)));
+
+        sets.leave(map);
+        assert_eq!((sets.active(MAP), sets.next_in_pool(0, None)), (None, Some(reduce)));
+        let again = sets.add(MAP, JOB, Epoch(1), &jobs);
+        assert_eq!(sets[again].number(), 1);
+    }
+}

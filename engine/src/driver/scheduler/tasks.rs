@@ -1,0 +1,249 @@
+//! The state of each task, and how far each vertex has got.
+
+use std::ops::Index;
+
+use wavetank_sim::Term;
+
+use super::attempt::{Attempt, Validity};
+use super::task_state::{TaskEvent, TaskState};
+use crate::driver::leadership::LAST_TERM;
+use crate::driver::region::Region;
+use crate::environment::Environment;
+use crate::ids::{AttemptId, IdVec, SetId, TaskId, VertexId};
+use crate::safeguard::Safeguard;
+
+const GENERATIONS_PER_TERM: u32 = u32::MAX / (LAST_TERM.0 + 1);
+
+/// How far records may have passed through a task since it was last rolled back. A rollback must reach just as far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DataFlow {
+    #[default]
+    None,
+    /// It may have read its input.
+    Read,
+    /// Other tasks may also have read its output.
+    Produced,
+}
+
+#[derive(Default)]
+pub struct Task {
+    state: TaskState,
+    data_flow: DataFlow,
+    latest_attempt: Option<AttemptId>,
+    launches: u32,
+    launches_in_set: u32,
+    generation: u32,
+}
+
+impl Task {
+    pub fn data_flow(&self) -> DataFlow {
+        self.data_flow
+    }
+
+    pub fn latest_attempt(&self) -> Option<AttemptId> {
+        self.latest_attempt
+    }
+
+    pub fn launches(&self) -> u32 {
+        self.launches
+    }
+
+    pub fn launches_in_set(&self) -> u32 {
+        self.launches_in_set
+    }
+
+    /// Part of the names of the task's files. It rises when the files of earlier attempts no longer count.
+    pub fn generation(&self) -> u32 {
+        self.generation
+    }
+}
+
+/// How many tasks of a vertex are in which states.
+#[derive(Default)]
+struct VertexProgress {
+    done: u32,
+    due: u32,
+    waiting: u32,
+    /// Tasks that were submitted since its last set was made. Some may have moved on since.
+    submitted: Vec<TaskId>,
+}
+
+pub struct TaskTable<'a> {
+    env: &'a Environment<'a>,
+    tasks: IdVec<TaskId, Task>,
+    vertices: IdVec<VertexId, VertexProgress>,
+    pending: u32,
+}
+
+impl<'a> TaskTable<'a> {
+    pub fn new(env: &'a Environment<'a>, term: Term) -> TaskTable<'a> {
+        // Whatever an earlier driver's attempts have staged must not count.
+        let generation = term.0 * GENERATIONS_PER_TERM;
+        TaskTable {
+            env,
+            tasks: env.graph.per_task(|| Task { generation, ..Task::default() }),
+            vertices: env.graph.vertices.map(|_| VertexProgress::default()),
+            pending: 0,
+        }
+    }
+
+    pub fn state(&self, task: TaskId) -> TaskState {
+        self.tasks[task].state
+    }
+
+    pub fn is_done(&self, task: TaskId) -> bool {
+        self.state(task) == TaskState::Done
+    }
+
+    pub fn is_idle(&self, task: TaskId) -> bool {
+        self.state(task) == TaskState::Idle
+    }
+
+    /// How many tasks lack only slots.
+    pub fn pending_count(&self) -> u32 {
+        self.pending
+    }
+
+    pub fn done_count(&self, vertex: VertexId) -> u32 {
+        self.vertices[vertex].done
+    }
+
+    pub fn is_complete(&self, vertex: VertexId) -> bool {
+        self.vertices[vertex].done >= self.env.graph.vertices[vertex].parallelism
+    }
+
+    pub fn has_due_tasks(&self, vertex: VertexId) -> bool {
+        self.vertices[vertex].due > 0
+    }
+
+    pub fn has_waiting_tasks(&self, vertex: VertexId) -> bool {
+        self.vertices[vertex].waiting > 0
+    }
+
+    pub fn has_idle_tasks(&self, vertex: VertexId) -> bool {
+        self.vertices[vertex].done + self.vertices[vertex].due < self.env.graph.vertices[vertex].parallelism
+    }
+
+    /// Whether the attempt is its task's present try, so that its failure calls for an answer. A zombie is not: its task
+    /// has left the set that launched it.
+    pub fn is_current(&self, attempt: &Attempt) -> bool {
+        matches!(attempt.validity, Validity::Valid | Validity::Outdated)
+            && self.state(attempt.who.task).set() == Some(attempt.set)
+    }
+
+    /// Whether nothing that the attempt makes may be used. A zombie's success may be.
+    pub fn is_void(&self, attempt: &Attempt) -> bool {
+        match attempt.validity {
+            Validity::Killed | Validity::Superseded | Validity::OutdatedAndSuperseded => true,
+            Validity::Outdated if self.env.on(Safeguard::IgnoreOutdatedSuccess) => true,
+            Validity::Outdated | Validity::Valid => !self.state(attempt.who.task).is_due(),
+        }
+    }
+
+    /// Moves the task on by the table of transitions. Returns the set that it has left, if any.
+    pub fn apply(&mut self, id: TaskId, event: TaskEvent) -> Option<SetId> {
+        let graph = self.env.graph;
+        let task = &mut self.tasks[id];
+        let old = task.state;
+        let Some(new) = old.after(event) else { panic!("{} cannot {event:?} when {old:?}", graph.task_name(id)) };
+        task.state = new;
+
+        let progress = &mut self.vertices[graph.vertex_id(id)];
+        let recount = |count: &mut u32, is_counted: fn(TaskState) -> bool| {
+            *count = *count + u32::from(is_counted(new)) - u32::from(is_counted(old));
+        };
+        recount(&mut self.pending, TaskState::is_pending);
+        recount(&mut progress.due, TaskState::is_due);
+        recount(&mut progress.waiting, TaskState::is_waiting);
+        let resets_producer = old == TaskState::Done && new.is_due() && graph.writes_files(graph.vertex(id));
+        if !resets_producer || self.env.on(Safeguard::UnfinishResetProducers) {
+            recount(&mut progress.done, |state| state == TaskState::Done);
+        }
+
+        match event {
+            TaskEvent::Submit => progress.submitted.push(id),
+            TaskEvent::JoinSet(_) => task.launches_in_set = 0,
+            TaskEvent::Allocate | TaskEvent::Finish => {
+                let shares_output = event == TaskEvent::Finish || Region::of(self.env, id).is_gang_scheduled();
+                let has_produced = shares_output && !graph.vertex(id).is_result();
+                task.data_flow = task.data_flow.max(if has_produced { DataFlow::Produced } else { DataFlow::Read });
+            }
+            TaskEvent::Enqueue | TaskEvent::Hold | TaskEvent::Discard => {}
+        }
+        if new.set().is_none() { old.set() } else { None }
+    }
+
+    /// The tasks of the vertex that were submitted since the last call. Some may be listed twice, or have moved on.
+    pub fn take_submitted(&mut self, vertex: VertexId) -> Vec<TaskId> {
+        std::mem::take(&mut self.vertices[vertex].submitted)
+    }
+
+    /// Returns the attempt that was the task's latest until now.
+    pub fn add_attempt(&mut self, task: TaskId, attempt: AttemptId) -> Option<AttemptId> {
+        self.tasks[task].latest_attempt.replace(attempt)
+    }
+
+    pub fn count_launch(&mut self, task: TaskId) {
+        self.tasks[task].launches += 1;
+        self.tasks[task].launches_in_set += 1;
+    }
+
+    pub fn raise_generation(&mut self, task: TaskId) {
+        self.tasks[task].generation += 1;
+    }
+
+    /// Nothing that the task has read or made so far counts. Returns how far its records had come.
+    pub fn roll_back(&mut self, task: TaskId) -> DataFlow {
+        self.raise_generation(task);
+        std::mem::take(&mut self.tasks[task].data_flow)
+    }
+}
+
+impl Index<TaskId> for TaskTable<'_> {
+    type Output = Task;
+
+    fn index(&self, task: TaskId) -> &Task {
+        &self.tasks[task]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::driver::testing::*;
+    use crate::graph::Exchange;
+
+    fn start(tasks: &mut TaskTable, task: TaskId) {
+        for event in [TaskEvent::Submit, TaskEvent::JoinSet(SetId(0)), TaskEvent::Enqueue, TaskEvent::Allocate] {
+            assert_eq!(tasks.apply(task, event), None);
+        }
+    }
+
+    #[test]
+    fn a_vertex_is_complete_only_while_all_its_tasks_are_done() {
+        let setup = map_reduce(Exchange::Blocking);
+        let env = environment(&setup);
+        let mut tasks = TaskTable::new(&env, Term::FIRST);
+        for task in [MAP_0, MAP_1] {
+            assert!(!tasks.is_complete(MAP));
+            start(&mut tasks, task);
+            assert_eq!(tasks.apply(task, TaskEvent::Finish), Some(SetId(0)));
+        }
+        assert!(tasks.is_complete(MAP) && !tasks.has_due_tasks(MAP));
+
+        tasks.apply(MAP_1, TaskEvent::Submit);
+        assert!(!tasks.is_complete(MAP) && tasks.has_waiting_tasks(MAP) && !tasks.has_idle_tasks(MAP));
+    }
+
+    #[test]
+    fn a_pipelined_producer_may_be_read_as_soon_as_it_runs() {
+        for (exchange, expected) in [(Exchange::Blocking, DataFlow::Read), (Exchange::Pipelined, DataFlow::Produced)] {
+            let setup = map_reduce(exchange);
+            let env = environment(&setup);
+            let mut tasks = TaskTable::new(&env, Term::FIRST);
+            start(&mut tasks, MAP_0);
+            assert_eq!(tasks.roll_back(MAP_0), expected);
+            assert_eq!((tasks[MAP_0].data_flow(), tasks[MAP_0].generation()), (DataFlow::None, 1));
+        }
+    }
+}
