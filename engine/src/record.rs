@@ -8,10 +8,11 @@ use serde::{Deserialize, Serialize};
 /// A key or a value. Integers sort before texts, and texts before lists.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
+#[repr(u8)]
 pub enum Datum {
-    Int(i64),
-    Text(Arc<str>),
-    List(Arc<[Datum]>),
+    Int(i64) = 0,
+    Text(Arc<str>) = 1,
+    List(Arc<[Datum]>) = 2,
 }
 
 impl Datum {

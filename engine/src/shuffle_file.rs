@@ -14,11 +14,12 @@ pub struct ShuffleFile {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(u8)]
 pub(crate) enum FileName {
-    Attempt(AttemptId),
-    Temporary(AttemptId),
-    Partition { task: TaskId, generation: u32 },
-    Shared { vertex: VertexId, number: u32 },
+    Attempt(AttemptId) = 0,
+    Temporary(AttemptId) = 1,
+    Partition { task: TaskId, generation: u32 } = 2,
+    Shared { vertex: VertexId, number: u32 } = 3,
 }
 
 impl fmt::Display for ShuffleFile {

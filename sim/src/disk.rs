@@ -63,11 +63,11 @@ pub enum DiskOp<F> {
 #[non_exhaustive]
 pub enum DiskError {
     #[error("the disk is full")]
-    Full,
+    Full = 0,
     #[error("the write stopped part-way")]
-    Interrupted,
+    Interrupted = 1,
     #[error("the file is gone")]
-    NotFound,
+    NotFound = 2,
 }
 
 struct File {

@@ -1,4 +1,6 @@
 //! What a run leaves behind: the simulator's facts and the processes' claims, in one stream.
+//!
+//! Histories are hashed into digests, so the variants of a fact and of all that it holds have numbers that never change.
 
 use std::sync::Arc;
 
@@ -32,55 +34,56 @@ pub enum Observed<C> {
 #[strum_discriminants(name(FactKind), derive(PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray))]
 #[strum_discriminants(strum(serialize_all = "kebab-case"), non_exhaustive)]
 #[non_exhaustive]
+#[repr(u8)]
 pub enum Fact {
     ProcessStarted {
         incarnation: Incarnation,
-    },
+    } = 0,
     ProcessCrashed {
         incarnation: Incarnation,
-    },
+    } = 1,
     /// The process ended itself.
     ProcessExited {
         incarnation: Incarnation,
-    },
-    ProcessPaused,
-    ProcessResumed,
+    } = 2,
+    ProcessPaused = 3,
+    ProcessResumed = 4,
     /// A crash kept only `kept` of a file's `unsynced` bytes.
     FileTorn {
         kept: u64,
         unsynced: u64,
-    },
+    } = 5,
     /// An append stopped with an error after `written` of its `wanted` bytes.
     WriteFailed {
         written: u64,
         wanted: u64,
-    },
-    FileCorrupted,
-    FileRemoved,
+    } = 6,
+    FileCorrupted = 7,
+    FileRemoved = 8,
     /// A message to the node met a partition or a network fault.
     MessageDisturbed {
         sender: NodeId,
         mishap: Mishap,
-    },
+    } = 9,
     ChannelBroken {
         peer: NodeId,
-    },
+    } = 10,
     /// The store applied the node's operation, but the node will not hear so.
-    StoreReplyLost,
+    StoreReplyLost = 11,
     /// The node's operation was the first of this term to reach the store.
     TermRaised {
         term: Term,
-    },
+    } = 12,
     /// The store refused the node's operation, which came from this old term.
     StoreRefused {
         term: Term,
-    },
+    } = 13,
     /// An object appeared in the store, grew or was replaced.
     ObjectStored {
         key: Arc<str>,
         origin: u64,
-    },
+    } = 14,
     ObjectRemoved {
         key: Arc<str>,
-    },
+    } = 15,
 }

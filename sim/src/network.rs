@@ -68,10 +68,11 @@ impl Hosts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
+#[repr(u8)]
 pub enum Mishap {
-    Drop,
-    Duplicate,
-    Delay(Time),
+    Drop = 0,
+    Duplicate = 1,
+    Delay(Time) = 2,
 }
 
 /// The traffic that a [`Mishap`] can befall. Channels are not among it: they deliver in order or break.

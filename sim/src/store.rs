@@ -79,13 +79,13 @@ pub enum StoreOp {
 #[non_exhaustive]
 pub enum StoreError {
     #[error("the store has no such object")]
-    NotFound,
+    NotFound = 0,
     /// The operation may well have been applied.
     #[error("the store did not reply")]
-    TimedOut,
+    TimedOut = 1,
     /// The operation was not applied.
     #[error("the store has seen a later term")]
-    Fenced,
+    Fenced = 2,
 }
 
 /// Objects that all nodes share, and that outlive them all.

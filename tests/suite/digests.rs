@@ -8,7 +8,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use wavetank::{Scenario, library};
+use wavetank::operator::{Behaviour, Operator, TaskContext, TaskError};
+use wavetank::{Dataset, Record, Scenario, library};
 
 use crate::support::{read, repository, scenario_files};
 
@@ -80,4 +81,30 @@ fn a_difference_names_its_run() {
         differences("1 gone\n2 moved --seed 1\n3 same\n", "4 moved --seed 1\n5 new\n3 same\n"),
         ["gone: is pinned, but no longer exists", "moved --seed 1: moved from 2 to 4", "new: is not pinned yet"]
     );
+}
+
+/// Marks a probe of this name for each record.
+#[derive(Clone)]
+struct Probing(&'static str);
+
+impl Operator for Probing {
+    fn behaviour(&self) -> Behaviour {
+        Behaviour::PerRecord
+    }
+
+    fn process(&mut self, record: Record, task: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {
+        task.probe(self.0);
+        out.push(record);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_probe_of_a_plug_in_is_in_the_digest_and_fires_a_trigger_on_any_probe() {
+    let run = |probe| {
+        let scenario = Scenario::default().job("j", &Dataset::range(4, 2).apply(Probing(probe)));
+        scenario.set("fault=[{ kind = 'crash', on = { event = 'probe', nth = 2 } }]").unwrap().run().unwrap()
+    };
+    assert_ne!(run("my-own").digest, run("another").digest);
+    assert_eq!(run("my-own").strikes.len(), 1);
 }

@@ -1,6 +1,7 @@
 //! What the driver and the workers say that they did. Checks test these claims against the simulator's facts and
-//! against each other.
+//! against each other. Read `digest.rs` before adding a variant or a field.
 
+mod digest;
 mod reasons;
 
 use std::collections::BTreeMap;
@@ -24,7 +25,7 @@ pub use crate::shuffle_file::ShuffleFile;
 pub use self::{AttemptRef as Who, CheckpointAbortCause as Lapse, WorkerLossCause as Silence};
 
 /// An attempt, with its task and its worker.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct AttemptRef {
     pub task: TaskId,
@@ -39,104 +40,107 @@ pub struct AttemptRef {
 #[strum_discriminants(strum(serialize_all = "kebab-case"), non_exhaustive)]
 #[non_exhaustive]
 #[rustfmt::skip]
+#[repr(u8)]
 pub enum Claim {
     // By the driver.
-    JobSubmitted { job: JobId },
+    JobSubmitted { job: JobId } = 0,
     /// Every task has finished, and the sinks commit the job.
-    JobCommitting { job: JobId },
+    JobCommitting { job: JobId } = 1,
     /// The outcome is decided, and on its way to the store.
-    JobEnding { job: JobId, outcome: JobOutcome },
+    JobEnding { job: JobId, outcome: JobOutcome } = 2,
     /// The store holds the outcome, which was decided at `decided`. Each new driver says so again.
-    JobEnded { job: JobId, outcome: JobOutcome, decided: Time },
+    JobEnded { job: JobId, outcome: JobOutcome, decided: Time } = 3,
     /// The store has confirmed the term, and the driver takes up what it holds.
-    TermBegan { term: Term },
+    TermBegan { term: Term } = 4,
     /// A `closing` checkpoint is the last of the regions that take part.
-    CheckpointTriggered { job: JobId, checkpoint: u64, closing: bool },
+    CheckpointTriggered { job: JobId, checkpoint: u64, closing: bool } = 5,
     /// Every task has saved its state, and the checkpoint is on its way to the store.
-    CheckpointAcknowledged { job: JobId, checkpoint: u64 },
-    CheckpointCompleted { job: JobId, checkpoint: u64, duration: Time },
-    CheckpointAborted { job: JobId, checkpoint: u64, cause: CheckpointAbortCause },
-    JobStopping { job: JobId },
+    CheckpointAcknowledged { job: JobId, checkpoint: u64 } = 6,
+    CheckpointCompleted { job: JobId, checkpoint: u64, duration: Time } = 7,
+    CheckpointAborted { job: JobId, checkpoint: u64, cause: CheckpointAbortCause } = 8,
+    JobStopping { job: JobId } = 9,
     /// The job is not a stream, or has a source that is not stoppable. It goes on.
-    StopRefused { job: JobId },
+    StopRefused { job: JobId } = 10,
     /// `set` counts the vertex's task sets from 0. Spark writes the pair as `stage.attempt`.
     SetSubmitted {
         vertex: VertexId, set: u32, tasks: u32, epoch: Epoch, priority: i32, properties: Arc<BTreeMap<String, String>>,
-    },
+    } = 11,
     /// A fetch failure ended the set. Its running attempts go on as zombies.
-    SetAbandoned { vertex: VertexId, set: u32 },
-    VertexCompleted { vertex: VertexId },
-    TaskLaunched { who: AttemptRef, set: u32, slot: u32, epoch: Epoch, locality: Locality, speculative: bool },
+    SetAbandoned { vertex: VertexId, set: u32 } = 12,
+    VertexCompleted { vertex: VertexId } = 13,
+    TaskLaunched { who: AttemptRef, set: u32, slot: u32, epoch: Epoch, locality: Locality, speculative: bool } = 14,
     /// The driver took an attempt's success. `records` are those returned to the driver.
-    TaskFinished { who: AttemptRef, #[serde(serialize_with = "count")] records: Option<Arc<[Record]>> },
+    TaskFinished { who: AttemptRef, #[serde(serialize_with = "count")] records: Option<Arc<[Record]>> } = 15,
     /// `counted` against the limits on failures.
-    TaskFailed { who: AttemptRef, set: u32, failure: Failure, counted: bool },
+    TaskFailed { who: AttemptRef, set: u32, failure: Failure, counted: bool } = 16,
     /// An attempt ended whose outcome no longer mattered.
-    TaskKilled { who: AttemptRef },
+    TaskKilled { who: AttemptRef } = 17,
     /// A success came from a set older than its worker's last loss of outputs.
-    TaskFenced { who: AttemptRef },
+    TaskFenced { who: AttemptRef } = 18,
     /// A task that waited for input gave its slot up.
-    TaskYielded { who: AttemptRef },
+    TaskYielded { who: AttemptRef } = 19,
     /// A finished task is to run again.
-    TaskReset { task: TaskId },
+    TaskReset { task: TaskId } = 20,
     /// The task may yield other records than before, so its earlier attempts no longer count.
-    TaskRolledBack { task: TaskId },
+    TaskRolledBack { task: TaskId } = 21,
     /// A result task's records were taken back.
-    ResultRevoked { task: TaskId },
-    RecoveryScheduled { job: JobId, delay: Time },
-    OutputRegistered { who: AttemptRef, incarnation: Incarnation, epoch: Epoch, file: ShuffleFile },
-    OutputLost { who: AttemptRef, cause: Loss },
+    ResultRevoked { task: TaskId } = 22,
+    RecoveryScheduled { job: JobId, delay: Time } = 23,
+    OutputRegistered { who: AttemptRef, incarnation: Incarnation, epoch: Epoch, file: ShuffleFile } = 24,
+    OutputLost { who: AttemptRef, cause: Loss } = 25,
     /// All outputs of an incarnation count as lost, and sets up to this epoch may register none there.
-    OutputsDisowned { worker: WorkerId, incarnation: Incarnation, epoch: Epoch, cause: Loss },
-    EpochRaised { epoch: Epoch },
+    OutputsDisowned { worker: WorkerId, incarnation: Incarnation, epoch: Epoch, cause: Loss } = 26,
+    EpochRaised { epoch: Epoch } = 27,
     /// The autoscaler has asked for the worker.
-    WorkerRequested { worker: WorkerId },
-    WorkerAdded { worker: WorkerId, incarnation: Incarnation },
-    WorkerDraining { worker: WorkerId },
-    WorkerLost { worker: WorkerId, incarnation: Incarnation, cause: WorkerLossCause },
+    WorkerRequested { worker: WorkerId } = 28,
+    WorkerAdded { worker: WorkerId, incarnation: Incarnation } = 29,
+    WorkerDraining { worker: WorkerId } = 30,
+    WorkerLost { worker: WorkerId, incarnation: Incarnation, cause: WorkerLossCause } = 31,
     /// Without a vertex, every job avoids the worker.
-    WorkerExcluded { worker: WorkerId, vertex: Option<VertexId> },
-    CommitGranted { who: AttemptRef },
-    CommitDenied { who: AttemptRef },
-    SplitAssigned { who: AttemptRef, split: u32, local: bool },
+    WorkerExcluded { worker: WorkerId, vertex: Option<VertexId> } = 32,
+    CommitGranted { who: AttemptRef } = 33,
+    CommitDenied { who: AttemptRef } = 34,
+    SplitAssigned { who: AttemptRef, split: u32, local: bool } = 35,
 
     // By a worker.
     /// `work` is what the attempt would take by itself on this worker.
-    TaskStarted { who: AttemptRef, slot: u32, epoch: Epoch, grant: Resources, work: Time },
+    TaskStarted { who: AttemptRef, slot: u32, epoch: Epoch, grant: Resources, work: Time } = 36,
     /// The attempt knows which attempts it reads on this edge.
-    InputLocated { who: AttemptRef, edge: EdgeId, origins: Origins },
-    BlocksRead { who: AttemptRef, edge: EdgeId, #[serde(serialize_with = "length")] blocks: Vec<BlockRead> },
-    FetchFailed { who: AttemptRef, failure: FetchFailure },
+    InputLocated { who: AttemptRef, edge: EdgeId, origins: Origins } = 37,
+    BlocksRead { who: AttemptRef, edge: EdgeId, #[serde(serialize_with = "length")] blocks: Vec<BlockRead> } = 38,
+    FetchFailed { who: AttemptRef, failure: FetchFailure } = 39,
     /// The attempt's pipelined partitions have their first data.
-    PipeOpened { who: AttemptRef },
+    PipeOpened { who: AttemptRef } = 40,
     /// The write has begun.
-    ShuffleWrite { who: AttemptRef, file: ShuffleFile, bytes: u64 },
+    ShuffleWrite { who: AttemptRef, file: ShuffleFile, bytes: u64 } = 41,
     /// The write is whole and durable.
-    ShuffleCommitted { who: AttemptRef, #[serde(serialize_with = "length")] blocks: Vec<BlockWritten> },
-    WriteReverted { who: AttemptRef, file: ShuffleFile },
-    CommitRequested { who: AttemptRef },
-    CommitStarted { who: AttemptRef },
-    TaskCommitted { who: AttemptRef },
+    ShuffleCommitted { who: AttemptRef, #[serde(serialize_with = "length")] blocks: Vec<BlockWritten> } = 42,
+    WriteReverted { who: AttemptRef, file: ShuffleFile } = 43,
+    CommitRequested { who: AttemptRef } = 44,
+    CommitStarted { who: AttemptRef } = 45,
+    TaskCommitted { who: AttemptRef } = 46,
     /// Checkpoint 0 is the start of the job, or the savepoint that it resumes. The task goes on after `loading`.
-    StateRestored { who: AttemptRef, checkpoint: u64, bytes: u64, loading: Time },
+    StateRestored { who: AttemptRef, checkpoint: u64, bytes: u64, loading: Time } = 47,
     /// A source of a stream has emitted the records `from..to` of this part.
-    RecordsRead { who: AttemptRef, part: u32, from: u64, to: u64 },
+    RecordsRead { who: AttemptRef, part: u32, from: u64, to: u64 } = 48,
     /// Records of a stream have reached a vertex with a sink, `latency` after the first of them was due at its source.
-    RecordsArrived { who: AttemptRef, records: u64, latency: Time },
+    RecordsArrived { who: AttemptRef, records: u64, latency: Time } = 49,
     /// The first barrier of a checkpoint has come in.
-    AlignmentStarted { who: AttemptRef, checkpoint: u64 },
-    SnapshotTaken { who: AttemptRef, checkpoint: u64 },
-    StateSaved { who: AttemptRef, checkpoint: u64, bytes: u64 },
-    NoticeReceived { who: AttemptRef, checkpoint: u64 },
+    AlignmentStarted { who: AttemptRef, checkpoint: u64 } = 50,
+    SnapshotTaken { who: AttemptRef, checkpoint: u64 } = 51,
+    StateSaved { who: AttemptRef, checkpoint: u64, bytes: u64 } = 52,
+    NoticeReceived { who: AttemptRef, checkpoint: u64 } = 53,
     /// The task of a stream has passed on its last record, and waits for a checkpoint to cover it.
-    TaskDrained { who: AttemptRef },
+    TaskDrained { who: AttemptRef } = 54,
     /// The worker obeys the driver of this term from now on.
-    DriverFollowed { term: Term },
+    DriverFollowed { term: Term } = 55,
     /// With how many completion callbacks it ran, and whether it gave shuffle writers back.
-    TaskEnded { who: AttemptRef, failure: Option<Failure>, callbacks: u32, released_writers: bool, metrics: Box<TaskMetrics> },
+    TaskEnded {
+        who: AttemptRef, failure: Option<Failure>, callbacks: u32, released_writers: bool, metrics: Box<TaskMetrics>,
+    } = 56,
 
     // By either.
-    Probe { probe: Probe },
+    Probe { probe: Probe } = 57,
 }
 
 impl From<Probe> for Claim {
@@ -187,7 +191,7 @@ impl Claim {
 }
 
 /// A shuffle block as its writer made it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BlockWritten {
     pub edge: EdgeId,
@@ -197,7 +201,7 @@ pub struct BlockWritten {
 }
 
 /// A shuffle block as its reader accepted it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct BlockRead {
     /// The attempt whose output the driver had registered.

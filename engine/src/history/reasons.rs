@@ -1,4 +1,4 @@
-//! Why things ended as they did.
+//! Why things ended as they did. The numbers of the variants are part of every digest, and never change.
 
 use serde::{Deserialize, Serialize};
 use wavetank_sim::{DiskError, StoreError};
@@ -11,22 +11,23 @@ use crate::operator::TaskError;
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 #[non_exhaustive]
+#[repr(u8)]
 pub enum Failure {
     /// An operator, a sink or a completion callback returned an error.
     UserError {
         message: TaskError,
-    },
-    Injected,
+    } = 0,
+    Injected = 1,
     Disk {
         error: DiskError,
-    },
+    } = 2,
     Store {
         error: StoreError,
-    },
-    Fetch(FetchFailure),
-    CommitDenied,
-    WorkerLost,
-    Killed,
+    } = 3,
+    Fetch(FetchFailure) = 4,
+    CommitDenied = 5,
+    WorkerLost = 6,
+    Killed = 7,
 }
 
 impl From<TaskError> for Failure {
@@ -36,7 +37,7 @@ impl From<TaskError> for Failure {
 }
 
 /// An input that an attempt could not read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FetchFailure {
     pub producer: TaskId,
@@ -52,12 +53,12 @@ pub struct FetchFailure {
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FetchProblem {
-    Unregistered,
-    Unreachable,
-    Missing,
-    Corrupt,
+    Unregistered = 0,
+    Unreachable = 1,
+    Missing = 2,
+    Corrupt = 3,
     /// The channel of a pipelined exchange broke.
-    Disconnected,
+    Disconnected = 4,
 }
 
 /// Why the driver no longer counts on an output.
@@ -65,15 +66,15 @@ pub enum FetchProblem {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Loss {
-    WorkerLost,
+    WorkerLost = 0,
     /// Its worker left after giving notice.
-    Decommissioned,
-    FetchFailed,
+    Decommissioned = 1,
+    FetchFailed = 2,
     /// It was told so from outside.
-    Declared,
+    Declared = 3,
     /// The task is to run again.
-    Reset,
-    Released,
+    Reset = 4,
+    Released = 5,
 }
 
 /// How the driver came to give a worker up.
@@ -81,12 +82,12 @@ pub enum Loss {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum WorkerLossCause {
-    Disconnected,
-    TimedOut,
+    Disconnected = 0,
+    TimedOut = 1,
     /// A later incarnation registered.
-    Replaced,
+    Replaced = 2,
     /// The driver sent it away, since it was idle.
-    Retired,
+    Retired = 3,
 }
 
 /// How near an attempt runs to its input, best first.
@@ -94,11 +95,11 @@ pub enum WorkerLossCause {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Locality {
-    Worker,
-    Host,
-    NoPreference,
-    Rack,
-    Any,
+    Worker = 0,
+    Host = 1,
+    NoPreference = 2,
+    Rack = 3,
+    Any = 4,
 }
 
 /// How a job ended.
@@ -106,33 +107,35 @@ pub enum Locality {
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
+#[repr(u8)]
 pub enum JobOutcome {
-    Succeeded,
-    Failed(Abort),
-    Cancelled,
+    Succeeded = 0,
+    Failed(Abort) = 1,
+    Cancelled = 2,
     /// It ended with a savepoint, and all that the savepoint covers is committed.
-    Stopped,
+    Stopped = 3,
 }
 
 /// Why a job failed.
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(tag = "reason", rename_all = "kebab-case")]
 #[non_exhaustive]
+#[repr(u8)]
 pub enum Abort {
     TaskFailures {
         task: TaskId,
         failures: u32,
         last: Failure,
-    },
+    } = 0,
     StageAttempts {
         vertex: VertexId,
         sets: u32,
-    },
+    } = 1,
     /// The restart strategy allows no more.
     Restarts {
         task: TaskId,
         last: Failure,
-    },
+    } = 2,
     /// The region of `task` needs `needs` slots, the largest of them with `resources`. The cluster `has` slots, and
     /// no worker has more than `room`.
     CannotFit {
@@ -141,33 +144,33 @@ pub enum Abort {
         resources: Resources,
         has: u32,
         room: Resources,
-    },
+    } = 3,
     ExcludedEverywhere {
         task: TaskId,
-    },
+    } = 4,
     /// The task's records are out, and it would now yield others.
     IrreversibleOutput {
         task: TaskId,
-    },
+    } = 5,
     CommitterLost {
         task: TaskId,
-    },
+    } = 6,
     JobCommit {
         message: TaskError,
-    },
+    } = 7,
     /// The job that it was to resume did not end with a savepoint.
-    NoSavepoint,
+    NoSavepoint = 8,
     /// The savepoint holds state of this vertex that no part of the job has an id for.
     UnmatchedState {
         vertex: VertexId,
         id: String,
-    },
+    } = 9,
     /// The old driver had let the vertex's sink publish, and the new one cannot tell how to go on from there.
     DriverLost {
         vertex: VertexId,
-    },
+    } = 10,
     /// The job has done its work, but stands for one that failed.
-    CutShort,
+    CutShort = 11,
 }
 
 /// Why a checkpoint will not complete.
@@ -175,9 +178,9 @@ pub enum Abort {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum CheckpointAbortCause {
-    TimedOut,
+    TimedOut = 0,
     /// A task of the job failed or was killed.
-    TaskEnded,
+    TaskEnded = 1,
     /// A later checkpoint takes its place.
-    Subsumed,
+    Subsumed = 2,
 }

@@ -11,7 +11,7 @@ use crate::ids::AttemptId;
 use crate::probe::Probe;
 
 /// What one attempt did, and where its time went.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct TaskMetrics {
     pub records_read: u64,
@@ -118,7 +118,7 @@ impl<'a> TaskContext<'a> {
 
     /// Marks a rare path, for exploration to count.
     pub fn probe(&mut self, name: &'static str) {
-        self.probes.push(Probe(name.into()));
+        self.probes.push(Probe::of_plug_in(name));
     }
 
     /// Returns the first error.

@@ -111,7 +111,7 @@ impl<'a> SinkContext<'a> {
 
     /// Marks a rare path, for exploration to count.
     pub fn probe(&mut self, name: &'static str) {
-        self.probes.push(Probe(name.into()));
+        self.probes.push(Probe::of_plug_in(name));
     }
 
     /// Whether the store itself shows that an operation without a reply was applied. It cannot tell for an append.

@@ -132,6 +132,9 @@ fn fly_pilot(scenario: &Scenario, model: &Model, earlier: &BTreeMap<Key, u32>) -
     let (mut running, mut twins) = (BTreeMap::new(), BTreeSet::new());
     model.pilot(scenario, &mut |event: &Event| {
         let EventKind::Claim(kind) = event.kind() else { return };
+        if event.is_annotation() {
+            return;
+        }
         match event.claim() {
             Some(Claim::TaskStarted { who, work, .. }) => {
                 pilot.longest_task = pilot.longest_task.max(*work);

@@ -17,7 +17,7 @@ use crate::spec::format::Outcome;
 #[non_exhaustive]
 pub struct Run {
     pub seed: u64,
-    /// A hash of the whole history.
+    /// A hash of the history. Kinds of event and probes that the engine gained after release 0.1.0 are left out.
     pub digest: u64,
     /// When the last job ended.
     pub virtual_time: Time,

@@ -1,12 +1,11 @@
 //! The run loop.
 
 use std::collections::BTreeMap;
-use std::hash::{Hash, Hasher};
 
 use wavetank_engine::history::Claim;
 use wavetank_engine::policy::Policies;
 use wavetank_engine::{Engine, Environment, Probe};
-use wavetank_sim::{StableHasher, Time};
+use wavetank_sim::Time;
 
 use super::counts::Counter;
 use super::streams::Meter;
@@ -14,6 +13,7 @@ use super::usage::UsageMeter;
 use super::{JobResult, Run, Until, Violation};
 use crate::check::{Leak, Panel, Verdict, World};
 use crate::compile::Model;
+use crate::history::digest::Digest;
 use crate::history::event::{Event, Strike, Turn, What};
 use crate::history::state::{Past, PastJob};
 use crate::run::fault::{Injector, Planned};
@@ -39,7 +39,7 @@ pub(super) struct Runner<'a> {
     counter: Counter,
     meter: Meter,
     usage: UsageMeter,
-    digest: StableHasher,
+    digest: Digest,
     steps: u64,
     events: u64,
     probes: BTreeMap<Probe, u64>,
@@ -74,7 +74,7 @@ impl<'a> Runner<'a> {
             counter: Counter::new(&model.setup),
             meter: Meter::new(&model.setup),
             usage: UsageMeter::new(&model.setup),
-            digest: StableHasher::default(),
+            digest: Digest::default(),
             steps: 0,
             events: 0,
             probes: BTreeMap::new(),
@@ -185,7 +185,7 @@ impl<'a> Runner<'a> {
     /// Hands an event to all who read the history.
     fn publish(&mut self, event: Event) {
         self.events += 1;
-        event.hash(&mut self.digest);
+        self.digest.add(&event);
         self.past.observe(&event, &self.model.setup);
         let is_void = self.past.is_void(&event, &self.model.setup);
         match &event.what {

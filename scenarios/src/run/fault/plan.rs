@@ -41,6 +41,8 @@ impl Filter<'_> {
             && agrees(self.about.job, subject.job)
             && agrees(self.about.worker, subject.worker)
             && agrees(self.probe, probe)
+            // A trigger on any probe must count the same ones as when it was saved.
+            && (probe.is_none() || self.probe.is_some() || !event.is_annotation())
     }
 }
 

@@ -26,26 +26,26 @@ use super::Rate;
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FaultKind {
-    Crash,
-    Pause,
-    Slow,
-    Decommission,
-    TaskError,
-    PartialWrite,
-    DiskFull,
-    Corrupt,
-    LoseOutput,
+    Crash = 0,
+    Pause = 1,
+    Slow = 2,
+    Decommission = 3,
+    TaskError = 4,
+    PartialWrite = 5,
+    DiskFull = 6,
+    Corrupt = 7,
+    LoseOutput = 8,
     /// The driver wrongly declares a live worker's outputs lost.
-    EpochBump,
-    Partition,
-    Drop,
-    Duplicate,
-    Delay,
-    Cancel,
+    EpochBump = 9,
+    Partition = 10,
+    Drop = 11,
+    Duplicate = 12,
+    Delay = 13,
+    Cancel = 14,
     /// Ends a stream with a savepoint.
-    Stop,
+    Stop = 15,
     /// The driver fails, and a standby takes over.
-    DriverFailover,
+    DriverFailover = 16,
 }
 
 impl FaultKind {
