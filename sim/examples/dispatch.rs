@@ -60,8 +60,13 @@ fn main() -> ExitCode {
         eprintln!("arguments: WORKERS TASKS REPEATS, all above 0, with at most 10000 workers");
         return ExitCode::from(2);
     };
-    let runs = (1..=repeats).map(|seed| run(seed.into(), workers, tasks));
-    let (done, end) = runs.fold((0, Time::ZERO), |(so_far, _), (done, end)| (so_far + done, end));
+    let mut done = 0;
+    let mut end = Time::ZERO;
+    for seed in 1..=repeats {
+        let (replies, last_reply) = run(seed.into(), workers, tasks);
+        done += replies;
+        end = last_reply;
+    }
     println!("tasks_done={done} virtual_end_s={:.6}", end.as_secs_f64());
     ExitCode::SUCCESS
 }

@@ -3,7 +3,7 @@
 use crate::process::{Incarnation, NodeId};
 use crate::time::Time;
 
-/// A two-way connection between one life of a process and one life of another.
+/// A two-way connection between one incarnation of a process and one of another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Channel {
     slot: u32,
@@ -37,7 +37,8 @@ impl Channels {
     }
 
     pub fn get(&mut self, channel: Channel) -> Option<&mut Connection> {
-        self.slots[channel.slot as usize].as_mut().filter(|connection| connection.serial == channel.serial)
+        let connection = self.slots[channel.slot as usize].as_mut()?;
+        if connection.serial == channel.serial { Some(connection) } else { None }
     }
 
     pub fn close(&mut self, channel: Channel) -> Option<Connection> {

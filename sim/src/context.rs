@@ -6,7 +6,7 @@ use crate::channel::Channel;
 use crate::disk::{Disk, DiskOp, Request};
 use crate::history::{Entry, Fact, Observed};
 use crate::network::HostId;
-use crate::process::{Incarnation, NodeId, Peer, Term, Work};
+use crate::process::{Death, Incarnation, NodeId, Peer, Term};
 use crate::protocol::{Event, Input, Protocol};
 use crate::simulation::Simulation;
 use crate::store::{Store, StoreOp};
@@ -31,7 +31,7 @@ impl<P: Protocol> Context<'_, P> {
     }
 
     pub fn incarnation(&self) -> Incarnation {
-        self.sim.life_of(self.node).1
+        self.sim.instance_of(self.node).1
     }
 
     /// Adds a claim to the history.
@@ -39,21 +39,22 @@ impl<P: Protocol> Context<'_, P> {
         self.sim.history.push_back(Entry { at: self.sim.now, node: self.node, observed: Observed::Claim(claim) });
     }
 
-    /// Timers cannot be cancelled, but they die with this life of the process.
+    /// Timers cannot be cancelled, but they die with this incarnation of the process.
     pub fn set_timer(&mut self, delay: Time, token: P::Token) {
-        self.sim.deliver_later(delay, self.sim.life_of(self.node), Input::Timer(token));
+        self.sim.deliver_later(delay, self.sim.instance_of(self.node), Input::Timer(token));
     }
 
     /// A timer that stands for input from outside the system, so that the wait counts as being busy.
     pub fn await_input(&mut self, delay: Time, token: P::Token) {
-        self.busy_with(self.sim.now + delay, Event::Input(self.sim.life_of(self.node), Input::Timer(token)));
+        self.sim.schedule_activity(
+            self.sim.now + delay,
+            Event::Input(self.sim.instance_of(self.node), Input::Timer(token)),
+        );
     }
 
     /// Computes for `duration`. Unlike a timer, work stretches when the process is slowed and stops while it is paused.
     pub fn work(&mut self, duration: Time, token: P::Token) {
-        let ends = self.sim.now + duration.scale(self.sim.processes[self.node.index()].slowdown);
-        let ticket = self.busy_with(ends, Event::WorkDone(self.node, token));
-        self.sim.processes[self.node.index()].work.push(Work { ticket, ends });
+        self.sim.begin_work(self.node, duration, token);
     }
 
     /// The token of each [`work`](Self::work) under way, with what is left of its duration.
@@ -69,7 +70,7 @@ impl<P: Protocol> Context<'_, P> {
     pub fn send(&mut self, to: NodeId, message: P::Message) {
         let arrives = self.sim.now + self.sim.message_latency(self.node, to);
         let sender = &mut self.sim.processes[self.node.index()];
-        sender.last_word = sender.last_word.max(arrives);
+        sender.last_message_arrival = sender.last_message_arrival.max(arrives);
         self.sim.queue.push(arrives, Event::Message { from: self.node, to, message, disturbed: false });
     }
 
@@ -83,24 +84,24 @@ impl<P: Protocol> Context<'_, P> {
 
     /// Opens a channel. If the peer cannot be reached, the first transfer breaks it.
     pub fn connect(&mut self, peer: NodeId) -> Channel {
-        self.sim.channels.open([self.sim.life_of(self.node), self.sim.life_of(peer)])
+        self.sim.channels.open([self.sim.instance_of(self.node), self.sim.instance_of(peer)])
     }
 
     /// Sends `message` to the other end of the channel, taking as long as `size` bytes do.
     pub fn transfer(&mut self, channel: Channel, message: P::Message, size: u64) {
         let sim = &mut *self.sim;
         let Some(connection) = sim.channels.get(channel) else { return };
-        let to_end = usize::from(connection.ends[0].0 == self.node);
+        let to_end = if connection.ends[0].0 == self.node { 1 } else { 0 };
         let to = sim.processes[connection.ends[to_end].0.index()].host;
         let sender = &mut sim.processes[self.node.index()];
         let sent = sim.network.reserve(sim.now, Some(sender.host), to, size);
         let arrives = sent + sim.network.latency(sender.host, to, &mut sender.data_latency);
         let arrives = arrives.max(connection.last_arrival[to_end]);
         connection.last_arrival[to_end] = arrives;
-        self.busy_with(arrives, Event::Data { channel, to_end, message });
+        self.sim.schedule_activity(arrives, Event::Data { channel, to_end, message });
     }
 
-    /// Ends a channel without a word to the other end. Data still under way is dropped.
+    /// Ends a channel without telling the other end. Data still under way is dropped.
     pub fn close(&mut self, channel: Channel) {
         self.sim.channels.close(channel);
     }
@@ -108,14 +109,14 @@ impl<P: Protocol> Context<'_, P> {
     /// Reads `size` bytes in all from many peers as one event, and fails if any of them cannot be read.
     /// `peers` must be sorted.
     pub fn gather(&mut self, peers: Rc<[Peer]>, size: u64, token: P::Token) {
-        let arrives = self.incoming(None, size);
-        self.busy_with(arrives, Event::Gather { reader: self.sim.life_of(self.node), peers, token });
+        let arrives = self.reserve_download(None, size);
+        self.sim.schedule_activity(arrives, Event::Gather { reader: self.sim.instance_of(self.node), peers, token });
     }
 
     /// Reads `size` bytes from a host's replicated storage, which cannot fail.
     pub fn download(&mut self, from: HostId, size: u64, token: P::Token) {
-        let arrives = self.incoming(Some(from), size);
-        self.busy_with(arrives, Event::Input(self.sim.life_of(self.node), Input::Timer(token)));
+        let arrives = self.reserve_download(Some(from), size);
+        self.sim.schedule_activity(arrives, Event::Input(self.sim.instance_of(self.node), Input::Timer(token)));
     }
 
     /// This host's disk, for reading.
@@ -126,9 +127,9 @@ impl<P: Protocol> Context<'_, P> {
     /// Queues an operation on this host's disk. With a token, [`Input::Disk`] tells how it ended.
     pub fn disk_op(&mut self, op: DiskOp<P::Path>, token: Option<P::Token>) {
         let host = self.sim.host_of(self.node);
-        let request = Request { node: self.node, op, token, doomed: false };
+        let request = Request { node: self.node, op, token, will_fail: false };
         let ends = self.sim.disks[host.index()].submit(self.sim.now, &self.sim.disk_config, request);
-        self.busy_with(ends, Event::DiskDone(host));
+        self.sim.schedule_activity(ends, Event::DiskDone(host));
     }
 
     /// The shared store, for reading.
@@ -145,9 +146,9 @@ impl<P: Protocol> Context<'_, P> {
     pub fn store_op_in(&mut self, term: Option<Term>, op: StoreOp, token: P::Token) {
         let latency = self.sim.store_config.latency.sample(&mut self.sim.processes[self.node.index()].store_latency);
         let event =
-            Event::Store { caller: self.sim.life_of(self.node), op: Box::new((op, term)), token, disturbed: false };
+            Event::Store { caller: self.sim.instance_of(self.node), op: Box::new((op, term)), token, disturbed: false };
         self.sim.store_ops_under_way += 1;
-        self.busy_with(self.sim.now + latency, event);
+        self.sim.schedule_activity(self.sim.now + latency, event);
     }
 
     /// The first of `count` consecutive numbers that no process has had. They stand in for random unique ids.
@@ -156,13 +157,13 @@ impl<P: Protocol> Context<'_, P> {
         self.sim.serials - count
     }
 
-    /// Books `count` of a resource in the ledger.
+    /// Records in the ledger that the process holds `count` more of a resource.
     pub fn acquire(&mut self, hold: P::Hold, count: u32) {
-        self.book(hold, count.into());
+        self.add_to_ledger(hold, count.into());
     }
 
     pub fn release(&mut self, hold: P::Hold, count: u32) {
-        self.book(hold, -i64::from(count));
+        self.add_to_ledger(hold, -i64::from(count));
     }
 
     /// Starts another process unless it is up, as a cluster manager would on request. No answer comes.
@@ -170,31 +171,30 @@ impl<P: Protocol> Context<'_, P> {
         self.sim.start(node);
     }
 
-    /// Ends this life of the process, as abruptly as a crash. The caller must do nothing more.
+    /// Ends this incarnation of the process, as abruptly as a crash. The caller must do nothing more.
     pub fn exit(&mut self, restart_after: Option<Time>) {
-        let life = self.sim.life_of(self.node);
-        self.sim.end_life(self.node, Fact::ProcessExited { incarnation: life.1 }, true);
+        let instance = self.sim.instance_of(self.node);
+        self.sim.end_process(self.node, Fact::ProcessExited { incarnation: instance.1 }, Death::Announced);
         if let Some(delay) = restart_after {
-            self.sim.queue.push(self.sim.now + delay, Event::Restart(life));
+            self.sim.queue.push(self.sim.now + delay, Event::Restart(instance));
         }
     }
 
-    fn book(&mut self, hold: P::Hold, change: i64) {
+    fn add_to_ledger(&mut self, hold: P::Hold, change: i64) {
+        if change == 0 {
+            return;
+        }
         match self.sim.processes[self.node.index()].ledger.entry(hold) {
-            litemap::Entry::Occupied(entry) if *entry.get() + change == 0 => _ = entry.remove(),
-            entry if change != 0 => *entry.or_default() += change,
-            _ => {}
+            litemap::Entry::Occupied(entry) if *entry.get() + change == 0 => {
+                entry.remove();
+            }
+            entry => *entry.or_default() += change,
         }
     }
 
-    fn incoming(&mut self, from: Option<HostId>, size: u64) -> Time {
+    fn reserve_download(&mut self, from: Option<HostId>, size: u64) -> Time {
         let reader = &mut self.sim.processes[self.node.index()];
         let through = self.sim.network.reserve(self.sim.now, from, reader.host, size);
         through + self.sim.network.latency(from.unwrap_or(reader.host), reader.host, &mut reader.data_latency)
-    }
-
-    fn busy_with(&mut self, until: Time, event: Event<P>) -> crate::queue::Ticket {
-        self.sim.busy_until = self.sim.busy_until.max(until);
-        self.sim.queue.push(until, event)
     }
 }

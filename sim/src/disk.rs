@@ -99,7 +99,7 @@ pub(crate) struct Request<F, T> {
     pub node: NodeId,
     pub op: DiskOp<F>,
     pub token: Option<T>,
-    pub doomed: bool,
+    pub will_fail: bool,
 }
 
 /// The files of one host.
@@ -115,8 +115,7 @@ pub struct Disk<F, T> {
 
 impl<F: Ord + Clone, T> Disk<F, T> {
     pub(crate) fn new(damage: Stream) -> Self {
-        let (files, requests) = (BTreeMap::new(), VecDeque::new());
-        Disk { files, used: 0, free_at: Time::ZERO, requests, full: false, damage }
+        Disk { files: BTreeMap::new(), used: 0, free_at: Time::ZERO, requests: VecDeque::new(), full: false, damage }
     }
 
     pub fn read(&self, path: &F) -> Option<&[u8]> {
@@ -143,13 +142,13 @@ impl<F: Ord + Clone, T> Disk<F, T> {
         config: &DiskConfig,
         mut record: impl FnMut(NodeId, Fact),
     ) -> Option<(NodeId, T, Result<(), DiskError>)> {
-        let Request { node, op, token, doomed } = self.requests.pop_front()??;
+        let Request { node, op, token, will_fail } = self.requests.pop_front()??;
         let result = match op {
             DiskOp::Append { path, bytes, size } => {
                 let room = if self.full { 0 } else { config.capacity.0.saturating_sub(self.used) };
                 let (written, result) = if self.full || size > room {
                     ((bytes.len() as f64 * room as f64 / size as f64) as usize, Err(DiskError::Full))
-                } else if doomed {
+                } else if will_fail {
                     (self.damage.below(bytes.len() as u64) as usize, Err(DiskError::Interrupted))
                 } else {
                     (bytes.len(), Ok(()))
@@ -160,22 +159,34 @@ impl<F: Ord + Clone, T> Disk<F, T> {
                 }
                 result
             }
-            DiskOp::Sync(path) => {
-                self.files.get_mut(&path).map(|file| file.synced = file.bytes.len()).ok_or(DiskError::NotFound)
-            }
-            DiskOp::Truncate { path, length } => {
-                self.files.get_mut(&path).map(|file| self.used -= file.truncate(length)).ok_or(DiskError::NotFound)
-            }
-            DiskOp::Rename { from, to } => self.files.remove(&from).ok_or(DiskError::NotFound).map(|file| {
-                self.remove(&to);
-                self.files.insert(to, file);
-            }),
+            DiskOp::Sync(path) => self.sync(&path),
+            DiskOp::Truncate { path, length } => self.truncate(&path, length),
+            DiskOp::Rename { from, to } => self.rename(&from, to),
             DiskOp::Delete(path) => {
                 self.remove(&path);
                 Ok(())
             }
         };
         Some((node, token?, result))
+    }
+
+    fn sync(&mut self, path: &F) -> Result<(), DiskError> {
+        let file = self.files.get_mut(path).ok_or(DiskError::NotFound)?;
+        file.synced = file.bytes.len();
+        Ok(())
+    }
+
+    fn truncate(&mut self, path: &F, length: usize) -> Result<(), DiskError> {
+        let file = self.files.get_mut(path).ok_or(DiskError::NotFound)?;
+        self.used -= file.truncate(length);
+        Ok(())
+    }
+
+    fn rename(&mut self, from: &F, to: F) -> Result<(), DiskError> {
+        let file = self.files.remove(from).ok_or(DiskError::NotFound)?;
+        self.remove(&to);
+        self.files.insert(to, file);
+        Ok(())
     }
 
     fn append(&mut self, writer: NodeId, path: F, bytes: &[u8], size: u64) {
@@ -187,20 +198,27 @@ impl<F: Ord + Clone, T> Disk<F, T> {
     }
 
     pub(crate) fn remove(&mut self, path: &F) -> bool {
-        self.files.remove(path).map(|file| self.used -= file.size).is_some()
+        let Some(file) = self.files.remove(path) else { return false };
+        self.used -= file.size;
+        true
     }
 
-    /// Dooms the append to this file, if one is under way.
+    /// Makes the append to this file fail, if one is under way.
     pub(crate) fn fail_write(&mut self, file: &F) -> bool {
         let is_its_append = |request: &&mut Request<F, T>| {
-            !request.doomed && matches!(&request.op, DiskOp::Append { path, .. } if path == file)
+            !request.will_fail && matches!(&request.op, DiskOp::Append { path, .. } if path == file)
         };
-        self.requests.iter_mut().rev().flatten().find(is_its_append).map(|request| request.doomed = true).is_some()
+        let Some(request) = self.requests.iter_mut().rev().flatten().find(is_its_append) else { return false };
+        request.will_fail = true;
+        true
     }
 
     /// Flips one bit, if the file has any.
     pub(crate) fn corrupt(&mut self, path: &F) -> bool {
-        let Some(file) = self.files.get_mut(path).filter(|file| !file.bytes.is_empty()) else { return false };
+        let Some(file) = self.files.get_mut(path) else { return false };
+        if file.bytes.is_empty() {
+            return false;
+        }
         let bit = self.damage.below(file.bytes.len() as u64 * 8) as usize;
         file.bytes[bit / 8] ^= 1 << (bit % 8);
         true
@@ -210,7 +228,10 @@ impl<F: Ord + Clone, T> Disk<F, T> {
     pub(crate) fn tear(&mut self, node: NodeId, mut record: impl FnMut(Fact)) {
         for position in 0..self.requests.len() {
             let request = self.requests[position].take_if(|request| request.node == node);
-            if let (0, Some(Request { op: DiskOp::Append { path, bytes, size }, .. })) = (position, request) {
+            // Only the first request has begun.
+            if position == 0
+                && let Some(Request { op: DiskOp::Append { path, bytes, size }, .. }) = request
+            {
                 self.append(node, path, &bytes, size);
             }
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use crate::network::Mishap;
+use crate::network::Disturbance;
 use crate::process::{Incarnation, NodeId, Term};
 use crate::time::Time;
 
@@ -63,7 +63,7 @@ pub enum Fact {
     /// A message to the node met a partition or a network fault.
     MessageDisturbed {
         sender: NodeId,
-        mishap: Mishap,
+        mishap: Disturbance,
     } = 9,
     ChannelBroken {
         peer: NodeId,

@@ -47,6 +47,7 @@ mod distribution;
 mod faults;
 mod hash;
 mod history;
+mod lifecycle;
 mod network;
 mod process;
 mod protocol;
@@ -56,8 +57,8 @@ mod simulation;
 mod size;
 mod step;
 mod store;
+mod text_form;
 mod time;
-mod written;
 
 pub use channel::Channel;
 pub use context::Context;
@@ -65,7 +66,7 @@ pub use disk::{Disk, DiskConfig, DiskError, DiskOp};
 pub use distribution::Distribution;
 pub use hash::{StableHasher, stable_hash};
 pub use history::{Entry, Fact, FactKind, Observed};
-pub use network::{Condition, ConditionId, HostId, Hosts, Mishap, NetworkConfig, Traffic};
+pub use network::{Condition, ConditionId, Disturbance, HostId, Hosts, NetworkConfig, Traffic};
 pub use process::{Incarnation, NodeId, Peer, Term};
 pub use protocol::{Input, Protocol};
 pub use random::Stream;
@@ -73,3 +74,6 @@ pub use simulation::{Config, Simulation};
 pub use size::{Bandwidth, Size};
 pub use store::{Object, Store, StoreConfig, StoreError, StoreOp};
 pub use time::Time;
+
+// The name of the first release.
+pub use self::Disturbance as Mishap;

@@ -64,18 +64,18 @@ impl Hosts {
     }
 }
 
-/// What befalls a message.
+/// What an unreliable network does to a message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 #[repr(u8)]
-pub enum Mishap {
+pub enum Disturbance {
     Drop = 0,
     Duplicate = 1,
     Delay(Time) = 2,
 }
 
-/// The traffic that a [`Mishap`] can befall. Channels are not among it: they deliver in order or break.
+/// The traffic that a [`Disturbance`] can affect. Channels are not among it: they deliver in order or break.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -86,14 +86,14 @@ pub enum Traffic {
     Store,
 }
 
-/// Trouble that lasts until it is lifted. It strikes on arrival, so it also catches what is already under way.
+/// A network fault that lasts until it is lifted. It applies on arrival, so it also affects what is already under way.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Condition {
     /// Nothing passes from `from` to `to`. A two-way partition is two of these.
     Partition { from: Hosts, to: Hosts },
     /// Traffic from or to `hosts` meets `mishap` with this probability.
-    Unreliable { hosts: Hosts, traffic: Traffic, mishap: Mishap, probability: f64 },
+    Unreliable { hosts: Hosts, traffic: Traffic, mishap: Disturbance, probability: f64 },
 }
 
 /// Names a condition of the network, so that it can be lifted.
@@ -164,8 +164,8 @@ impl Network {
         self.conditions.retain(|(id, ..)| *id != lifted);
     }
 
-    pub fn is_calm(&self) -> bool {
-        self.conditions.is_empty()
+    pub fn has_conditions(&self) -> bool {
+        !self.conditions.is_empty()
     }
 
     pub fn is_cut(&self, sender: HostId, receiver: HostId) -> bool {
@@ -175,15 +175,22 @@ impl Network {
             })
     }
 
-    /// What, if anything, befalls traffic between two hosts now.
-    pub fn mishap(&mut self, kind: Traffic, ends: [HostId; 2], possible: impl Fn(Mishap) -> bool) -> Option<Mishap> {
-        self.conditions.iter_mut().find_map(|(_, condition, stream)| match condition {
-            Condition::Unreliable { hosts, traffic, mishap, probability }
-                if *traffic == kind && possible(*mishap) && ends.iter().any(|&end| hosts.contains(end)) =>
-            {
-                stream.chance(*probability).then_some(*mishap)
+    /// Draws what happens now to traffic between two hosts, among the disturbances that `is_possible` allows.
+    pub fn draw_disturbance(
+        &mut self,
+        kind: Traffic,
+        ends: [HostId; 2],
+        is_possible: impl Fn(Disturbance) -> bool,
+    ) -> Option<Disturbance> {
+        for (_, condition, stream) in &mut self.conditions {
+            let Condition::Unreliable { hosts, traffic, mishap: disturbance, probability } = condition else {
+                continue;
+            };
+            let applies = *traffic == kind && is_possible(*disturbance) && ends.iter().any(|&end| hosts.contains(end));
+            if applies && stream.chance(*probability) {
+                return Some(*disturbance);
             }
-            _ => None,
-        })
+        }
+        None
     }
 }

@@ -1,4 +1,4 @@
-//! Processes: who is up, which life it is in, how fast it computes and what it holds.
+//! Processes: whether each is up, which incarnation it is in, how fast it computes and what it holds.
 
 use litemap::LiteMap;
 use serde::Serialize;
@@ -8,7 +8,7 @@ use crate::queue::Ticket;
 use crate::random::Stream;
 use crate::time::Time;
 
-/// A process, through all its lives. Processes count from 0 in the order they were added.
+/// A process, through all its incarnations. Processes count from 0 in the order they were added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct NodeId(pub u32);
 
@@ -22,7 +22,7 @@ impl NodeId {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Incarnation(pub u32);
 
-/// One leader's time in office. The store refuses an operation from a term older than one that it has seen.
+/// The period of one leader. The store refuses an operation from a term older than one that it has seen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Term(pub u32);
 
@@ -30,7 +30,7 @@ impl Term {
     pub const FIRST: Term = Term(0);
 }
 
-/// A process to read from, and the life that must still be running if that matters.
+/// A process to read from, and the incarnation that must still be running if that matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Peer {
     pub node: NodeId,
@@ -39,15 +39,19 @@ pub struct Peer {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Status {
-    Unborn,
+    NotStarted,
     Running,
-    Paused {
-        since: Time,
-    },
-    /// `silent` if its host went with it, so that nothing is left to refuse a connection.
-    Down {
-        silent: bool,
-    },
+    Paused { since: Time },
+    Down(Death),
+}
+
+/// Whether others can tell at once that a process has died.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Death {
+    /// Its host is up, so watchers are told and connections are refused.
+    Announced,
+    /// Its host went down with it, so others find out only by a timeout.
+    Silent,
 }
 
 /// Computation in progress, kept so that a pause or a slow-down can stretch it.
@@ -67,7 +71,7 @@ pub(crate) struct Process<I, T, H> {
     pub held_inputs: Vec<I>,
     pub watchers: Vec<NodeId>,
     /// When the last message sent so far arrives. News of a death comes after it.
-    pub last_word: Time,
+    pub last_message_arrival: Time,
     pub ledger: LiteMap<H, i64>,
     /// One stream for each kind of traffic, so that extra traffic of one kind does not move the others.
     pub message_latency: Stream,
@@ -79,14 +83,14 @@ impl<I, T, H> Process<I, T, H> {
     pub fn new(seed: u64, node: NodeId, host: HostId) -> Self {
         Process {
             host,
-            status: Status::Unborn,
+            status: Status::NotStarted,
             incarnation: Incarnation(0),
             slowdown: 1.0,
             work: Vec::new(),
             suspended_work: Vec::new(),
             held_inputs: Vec::new(),
             watchers: Vec::new(),
-            last_word: Time::ZERO,
+            last_message_arrival: Time::ZERO,
             ledger: LiteMap::new(),
             message_latency: Stream::new(seed, "message latency", node),
             data_latency: Stream::new(seed, "data latency", node),
@@ -98,7 +102,7 @@ impl<I, T, H> Process<I, T, H> {
         matches!(self.status, Status::Running | Status::Paused { .. })
     }
 
-    pub fn lives_as(&self, incarnation: Incarnation) -> bool {
+    pub fn is_up_as(&self, incarnation: Incarnation) -> bool {
         self.is_up() && self.incarnation == incarnation
     }
 }

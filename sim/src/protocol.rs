@@ -1,4 +1,4 @@
-//! What a simulated system speaks in, what its processes are handed, and what waits in the queue until then.
+//! The types that a simulated system defines, the inputs that its processes get, and the events in the queue.
 
 use std::rc::Rc;
 
@@ -9,7 +9,7 @@ use crate::process::{Incarnation, NodeId, Peer, Term};
 use crate::store::{StoreError, StoreOp};
 use crate::time::Time;
 
-/// The types that one simulated system speaks in. Use `()` for any that it does not need.
+/// The types that one simulated system defines. Use `()` for any that it does not need.
 pub trait Protocol {
     /// What processes send each other.
     type Message: Clone;
@@ -17,7 +17,7 @@ pub trait Protocol {
     type Token;
     /// The name of a file on a disk.
     type Path: Ord + Clone;
-    /// A resource that a process books in the simulator's ledger, so that leaks show.
+    /// A resource that a process records in the simulator's ledger, so that leaks show.
     type Hold: Ord;
     /// What processes record in the history.
     type Claim;
@@ -26,7 +26,7 @@ pub trait Protocol {
 /// One thing that happens to a process.
 #[non_exhaustive]
 pub enum Input<P: Protocol> {
-    /// A new life begins. Whatever the process kept in memory must be dropped.
+    /// A new incarnation begins. Whatever the process kept in memory must be dropped.
     Started,
     Message {
         from: NodeId,
@@ -47,11 +47,11 @@ pub enum Input<P: Protocol> {
     Store(P::Token, Result<(), StoreError>),
 }
 
-/// One life of a process.
-pub(crate) type Life = (NodeId, Incarnation);
+/// One incarnation of one process.
+pub(crate) type Instance = (NodeId, Incarnation);
 
 pub(crate) enum Event<P: Protocol> {
-    Input(Life, Input<P>),
+    Input(Instance, Input<P>),
     WorkDone(NodeId, P::Token),
     /// `disturbed` keeps a delayed or doubled message from being struck again.
     Message {
@@ -68,21 +68,21 @@ pub(crate) enum Event<P: Protocol> {
     /// Breaks the channel if the receiver is still in the pause that began at `since`, or has died.
     Stalled {
         channel: Channel,
-        receiver: Life,
+        receiver: Instance,
         since: Time,
     },
     Gather {
-        reader: Life,
+        reader: Instance,
         peers: Rc<[Peer]>,
         token: P::Token,
     },
     DiskDone(HostId),
     Store {
-        caller: Life,
+        caller: Instance,
         op: Box<(StoreOp, Option<Term>)>,
         token: P::Token,
         disturbed: bool,
     },
-    /// Starts the life after this one, unless something else already has.
-    Restart(Life),
+    /// Starts the next incarnation, unless something else already has.
+    Restart(Instance),
 }

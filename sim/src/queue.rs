@@ -62,7 +62,7 @@ impl<E> Queue<E> {
         if at.as_nanos() < self.base {
             self.rewind(at.as_nanos());
         }
-        self.file(slot, at.as_nanos());
+        self.put_in_bucket(slot, at.as_nanos());
         Ticket(slot)
     }
 
@@ -96,24 +96,25 @@ impl<E> Queue<E> {
 
     #[inline]
     fn pop_slot(&mut self, limit: u64) -> Option<u32> {
-        let place = self.first_place()?;
-        let bucket = self.buckets[place];
+        let index = self.first_bucket()?;
+        let bucket = self.buckets[index];
         if bucket.earliest > limit {
             return None;
         }
         self.base = bucket.earliest;
-        if place < DIGITS && bucket.first != bucket.last {
-            self.buckets[place].first = self.links[bucket.first as usize].next;
+        if index < DIGITS && bucket.first != bucket.last {
+            self.buckets[index].first = self.links[bucket.first as usize].next;
             return Some(bucket.first);
         }
-        self.clear(place);
-        let (mut slot, mut due) = (bucket.first, None);
+        self.clear(index);
+        let mut slot = bucket.first;
+        let mut due = None;
         loop {
             let Link { at, next } = self.links[slot as usize];
             if at == self.base && due.is_none() {
                 due = Some(slot)
             } else {
-                self.file(slot, at)
+                self.put_in_bucket(slot, at)
             }
             if slot == bucket.last {
                 return due;
@@ -123,29 +124,31 @@ impl<E> Queue<E> {
     }
 
     #[inline]
-    fn first_place(&self) -> Option<usize> {
+    fn first_bucket(&self) -> Option<usize> {
         let level = self.occupied_levels.trailing_zeros() as usize;
         Some(level * DIGITS + self.occupied.get(level)?.trailing_zeros() as usize)
     }
 
     #[inline]
-    fn clear(&mut self, place: usize) {
-        let level = place / DIGITS;
-        self.occupied[level] &= !(1 << (place % DIGITS));
+    fn clear(&mut self, index: usize) {
+        let level = index / DIGITS;
+        self.occupied[level] &= !(1 << (index % DIGITS));
+        // Clears the level's bit if it is now empty, without a branch: this runs for nearly every event.
         self.occupied_levels &= !(u32::from(self.occupied[level] == 0) << level);
     }
 
     #[inline]
-    fn file(&mut self, slot: u32, at: u64) {
+    fn put_in_bucket(&mut self, slot: u32, at: u64) {
         let level = ((at ^ self.base) | 1).ilog2() / DIGIT_BITS;
         let digit = (at >> (level * DIGIT_BITS)) as usize % DIGITS;
-        let (occupied, bucket) =
-            (&mut self.occupied[level as usize], &mut self.buckets[level as usize * DIGITS + digit]);
+        let occupied = &mut self.occupied[level as usize];
+        let bucket = &mut self.buckets[level as usize * DIGITS + digit];
         if *occupied & (1 << digit) == 0 {
             *bucket = Bucket { first: slot, last: slot, earliest: at };
         } else {
             self.links[bucket.last as usize].next = slot;
-            (bucket.last, bucket.earliest) = (slot, bucket.earliest.min(at));
+            bucket.last = slot;
+            bucket.earliest = bucket.earliest.min(at);
         }
         *occupied |= 1 << digit;
         self.occupied_levels |= 1 << level;
@@ -156,7 +159,9 @@ impl<E> Queue<E> {
     fn rewind(&mut self, base: u64) {
         let slots: Vec<u32> = std::iter::from_fn(|| self.pop_slot(u64::MAX)).collect();
         self.base = base;
-        slots.into_iter().for_each(|slot| self.file(slot, self.links[slot as usize].at));
+        for slot in slots {
+            self.put_in_bucket(slot, self.links[slot as usize].at);
+        }
     }
 }
 
@@ -171,13 +176,19 @@ mod tests {
     fn it_agrees_with_a_sorted_map() {
         for seed in 0..200 {
             let (mut queue, mut model, mut now) = (Queue::new(), BTreeMap::new(), Time::ZERO);
-            let dice = &mut Stream::new(seed, "test", ());
+            let random = &mut Stream::new(seed, "test", ());
             for number in 0..500 {
-                let reach = 1 << dice.below(seed % 50 + 1);
-                let later = now + Time::from_nanos(dice.below(reach));
-                match dice.below(7) {
-                    0..4 => _ = model.insert((later, number), queue.push(later, number)),
-                    4 => model.pop_first().into_iter().for_each(|(key, it)| assert_eq!(queue.take(it), Some(key.1))),
+                let reach = 1 << random.below(seed % 50 + 1);
+                let later = now + Time::from_nanos(random.below(reach));
+                match random.below(7) {
+                    0..4 => {
+                        model.insert((later, number), queue.push(later, number));
+                    }
+                    4 => {
+                        if let Some(((_, number), ticket)) = model.pop_first() {
+                            assert_eq!(queue.take(ticket), Some(number));
+                        }
+                    }
                     _ => {
                         let due = model.first_entry().filter(|it| it.key().0 <= later).map(|it| it.remove_entry());
                         assert_eq!(queue.pop(later), due.map(|((at, number), ticket)| (at, ticket, number)));

@@ -7,8 +7,8 @@ use crate::disk::{Disk, DiskConfig};
 use crate::history::{Entry, Fact, Observed};
 use crate::network::{HostId, Network, NetworkConfig};
 use crate::process::{NodeId, Process};
-use crate::protocol::{Event, Input, Life, Protocol};
-use crate::queue::Queue;
+use crate::protocol::{Event, Input, Instance, Protocol};
+use crate::queue::{Queue, Ticket};
 use crate::random::Stream;
 use crate::store::{Store, StoreConfig};
 use crate::time::Time;
@@ -29,10 +29,10 @@ pub struct Simulation<P: Protocol> {
     pub(crate) busy_until: Time,
     pub(crate) queue: Queue<Event<P>>,
     /// Inputs that go before every queued event.
-    pub(crate) urgent: VecDeque<(Life, Input<P>)>,
+    pub(crate) immediate: VecDeque<(Instance, Input<P>)>,
     pub(crate) processes: Vec<Process<Input<P>, P::Token, P::Hold>>,
     /// Every process that ever died or paused, so that a gather need not look at the rest.
-    pub(crate) troubled: BTreeSet<NodeId>,
+    pub(crate) ever_down_or_paused: BTreeSet<NodeId>,
     pub(crate) network: Network,
     pub(crate) channels: Channels,
     pub(crate) disks: Vec<Disk<P::Path, P::Token>>,
@@ -51,9 +51,9 @@ impl<P: Protocol> Simulation<P> {
             now: Time::ZERO,
             busy_until: Time::ZERO,
             queue: Queue::new(),
-            urgent: VecDeque::new(),
+            immediate: VecDeque::new(),
             processes: Vec::new(),
-            troubled: BTreeSet::new(),
+            ever_down_or_paused: BTreeSet::new(),
             network: Network::new(config.network),
             channels: Channels::default(),
             disks: Vec::new(),
@@ -109,7 +109,7 @@ impl<P: Protocol> Simulation<P> {
         self.store_ops_under_way == 0
     }
 
-    /// What this life of the process has acquired and not released. A count below zero was released too often.
+    /// What this incarnation of the process has acquired and not released. A count below zero was released too often.
     pub fn holds(&self, node: NodeId) -> impl Iterator<Item = (&P::Hold, i64)> {
         self.processes[node.index()].ledger.iter().map(|(hold, &count)| (hold, count))
     }
@@ -119,12 +119,18 @@ impl<P: Protocol> Simulation<P> {
         self.history.pop_front()
     }
 
-    pub(crate) fn life_of(&self, node: NodeId) -> Life {
+    pub(crate) fn instance_of(&self, node: NodeId) -> Instance {
         (node, self.processes[node.index()].incarnation)
     }
 
-    pub(crate) fn deliver_later(&mut self, delay: Time, life: Life, input: Input<P>) {
-        self.queue.push(self.now + delay, Event::Input(life, input));
+    pub(crate) fn deliver_later(&mut self, delay: Time, instance: Instance, input: Input<P>) {
+        self.queue.push(self.now + delay, Event::Input(instance, input));
+    }
+
+    /// Queues the end of a computation, a transfer or an operation, which counts as being busy until then.
+    pub(crate) fn schedule_activity(&mut self, ends: Time, event: Event<P>) -> Ticket {
+        self.busy_until = self.busy_until.max(ends);
+        self.queue.push(ends, event)
     }
 
     pub(crate) fn message_latency(&mut self, from: NodeId, to: NodeId) -> Time {
@@ -133,7 +139,7 @@ impl<P: Protocol> Simulation<P> {
         self.network.latency(sender.host, to, &mut sender.message_latency)
     }
 
-    pub(crate) fn note(&mut self, node: NodeId, fact: Fact) {
+    pub(crate) fn record_fact(&mut self, node: NodeId, fact: Fact) {
         self.history.push_back(Entry { at: self.now, node, observed: Observed::Fact(fact) });
     }
 }

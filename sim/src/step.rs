@@ -2,9 +2,9 @@
 
 use crate::channel::Channel;
 use crate::history::{Entry, Fact, Observed};
-use crate::network::{Mishap, Traffic};
-use crate::process::{NodeId, Peer, Status, Term};
-use crate::protocol::{Event, Input, Life, Protocol};
+use crate::network::{Disturbance, Traffic};
+use crate::process::{Death, NodeId, Peer, Status, Term};
+use crate::protocol::{Event, Input, Instance, Protocol};
 use crate::queue::Ticket;
 use crate::simulation::Simulation;
 use crate::store::{StoreError, StoreOp};
@@ -25,12 +25,12 @@ impl<P: Protocol> Simulation<P> {
     /// leave facts in the history.
     #[inline]
     pub fn step_event(&mut self, limit: Time) -> Option<Option<(NodeId, Input<P>)>> {
-        if let Some((life, input)) = self.urgent.pop_front() {
-            return Some(self.deliver(life, input));
+        if let Some((instance, input)) = self.immediate.pop_front() {
+            return Some(self.deliver(instance, input));
         }
         let (at, ticket, event) = self.queue.pop(limit)?;
         self.now = at;
-        Some(self.carry_out(ticket, event))
+        Some(self.handle_event(ticket, event))
     }
 
     /// Moves the clock on to `time`. Call it only once [`step_event`](Self::step_event) has nothing due by then.
@@ -39,9 +39,9 @@ impl<P: Protocol> Simulation<P> {
     }
 
     #[inline]
-    fn carry_out(&mut self, ticket: Ticket, event: Event<P>) -> Option<(NodeId, Input<P>)> {
+    fn handle_event(&mut self, ticket: Ticket, event: Event<P>) -> Option<(NodeId, Input<P>)> {
         match event {
-            Event::Input(life, input) => return self.deliver(life, input),
+            Event::Input(instance, input) => return self.deliver(instance, input),
             Event::WorkDone(node, token) => {
                 self.processes[node.index()].work.retain(|work| work.ticket != ticket);
                 return Some((node, Input::Timer(token)));
@@ -59,18 +59,18 @@ impl<P: Protocol> Simulation<P> {
                 let (at, history) = (self.now, &mut self.history);
                 let record = |node, fact| history.push_back(Entry { at, node, observed: Observed::Fact(fact) });
                 let (node, token, result) = self.disks[host.index()].complete(&self.disk_config, record)?;
-                return self.deliver(self.life_of(node), Input::Disk(token, result));
+                return self.deliver(self.instance_of(node), Input::Disk(token, result));
             }
             Event::Store { caller, op, token, disturbed } => self.reach_store(caller, op, token, disturbed),
             Event::Stalled { channel, receiver, since } => {
                 let process = &self.processes[receiver.0.index()];
-                if process.status == (Status::Paused { since }) || !process.lives_as(receiver.1) {
+                if process.status == (Status::Paused { since }) || !process.is_up_as(receiver.1) {
                     self.break_channel(channel, Time::ZERO);
                 }
             }
-            Event::Restart(life) => {
-                if self.life_of(life.0) == life {
-                    self.start(life.0);
+            Event::Restart(instance) => {
+                if self.instance_of(instance.0) == instance {
+                    self.start(instance.0);
                 }
             }
         }
@@ -78,13 +78,15 @@ impl<P: Protocol> Simulation<P> {
     }
 
     #[inline]
-    fn deliver(&mut self, (node, incarnation): Life, input: Input<P>) -> Option<(NodeId, Input<P>)> {
+    fn deliver(&mut self, (node, incarnation): Instance, input: Input<P>) -> Option<(NodeId, Input<P>)> {
         let process = &mut self.processes[node.index()];
+        if process.incarnation != incarnation {
+            return None;
+        }
         match process.status {
-            _ if process.incarnation != incarnation => {}
             Status::Running => return Some((node, input)),
             Status::Paused { .. } => process.held_inputs.push(input),
-            Status::Unborn | Status::Down { .. } => {}
+            Status::NotStarted | Status::Down(_) => {}
         }
         None
     }
@@ -97,36 +99,39 @@ impl<P: Protocol> Simulation<P> {
         message: P::Message,
         disturbed: bool,
     ) -> Option<(NodeId, Input<P>)> {
-        if !self.network.is_calm() {
+        if self.network.has_conditions() {
             let ends = [self.host_of(from), self.host_of(to)];
-            let mishap = match self.network.is_cut(ends[0], ends[1]) {
-                true => Some(Mishap::Drop),
-                false => self.network.mishap(Traffic::Messages, ends, |_| !disturbed),
+            let disturbance = if self.network.is_cut(ends[0], ends[1]) {
+                Some(Disturbance::Drop)
+            } else if disturbed {
+                None
+            } else {
+                self.network.draw_disturbance(Traffic::Messages, ends, |_| true)
             };
-            if let Some(mishap) = mishap {
-                self.note(to, Fact::MessageDisturbed { sender: from, mishap });
+            if let Some(disturbance) = disturbance {
+                self.record_fact(to, Fact::MessageDisturbed { sender: from, mishap: disturbance });
                 let again = |message| Event::Message { from, to, message, disturbed: true };
-                match mishap {
-                    Mishap::Drop => return None,
-                    Mishap::Delay(delay) => {
+                match disturbance {
+                    Disturbance::Drop => return None,
+                    Disturbance::Delay(delay) => {
                         self.queue.push(self.now + delay, again(message));
                         return None;
                     }
-                    Mishap::Duplicate => {
+                    Disturbance::Duplicate => {
                         let latency = self.message_latency(from, to);
                         self.queue.push(self.now + latency, again(message.clone()));
                     }
                 }
             }
         }
-        self.deliver(self.life_of(to), Input::Message { from, message })
+        self.deliver(self.instance_of(to), Input::Message { from, message })
     }
 
     fn receive_data(&mut self, channel: Channel, to_end: usize, message: P::Message) -> Option<(NodeId, Input<P>)> {
         let ends = self.channels.get(channel)?.ends;
         let (to, from) = (ends[to_end], ends[1 - to_end]);
         let (receiver, sender) = (&self.processes[to.0.index()], &self.processes[from.0.index()]);
-        if !receiver.lives_as(to.1) || !sender.lives_as(from.1) || self.network.is_cut(sender.host, receiver.host) {
+        if !receiver.is_up_as(to.1) || !sender.is_up_as(from.1) || self.network.is_cut(sender.host, receiver.host) {
             let wait = self.time_to_notice(from.0, to.0);
             self.break_channel(channel, wait);
             return None;
@@ -140,7 +145,7 @@ impl<P: Protocol> Simulation<P> {
     /// A host that outlives its process refuses the connection at once. Only silence takes the timeout.
     fn time_to_notice(&mut self, from: NodeId, to: NodeId) -> Time {
         let (sender, receiver) = (&self.processes[from.index()], &self.processes[to.index()]);
-        let is_silent = |status| matches!(status, Status::Paused { .. } | Status::Down { silent: true });
+        let is_silent = |status| matches!(status, Status::Paused { .. } | Status::Down(Death::Silent));
         if is_silent(sender.status) || is_silent(receiver.status) || self.network.is_cut(sender.host, receiver.host) {
             return self.network.config.timeout;
         }
@@ -150,7 +155,7 @@ impl<P: Protocol> Simulation<P> {
     fn break_channel(&mut self, channel: Channel, noticed_after: Time) {
         let Some(connection) = self.channels.close(channel) else { return };
         let [opener, peer] = connection.ends;
-        self.note(opener.0, Fact::ChannelBroken { peer: peer.0 });
+        self.record_fact(opener.0, Fact::ChannelBroken { peer: peer.0 });
         self.deliver_later(noticed_after, opener, Input::Broken(channel));
         self.deliver_later(noticed_after, peer, Input::Broken(channel));
     }
@@ -161,27 +166,31 @@ impl<P: Protocol> Simulation<P> {
             let is_silent = match process.status {
                 Status::Running => false,
                 Status::Paused { since } => self.now - since >= self.network.config.timeout,
-                Status::Unborn | Status::Down { .. } => true,
+                Status::NotStarted | Status::Down(_) => true,
             };
             is_silent
                 || peer.incarnation.is_some_and(|wanted| wanted != process.incarnation)
                 || self.network.is_cut(process.host, self.host_of(reader))
         };
         let peer_at = |node: &NodeId| peers.get(peers.partition_point(|peer| peer.node < *node));
-        let found = match self.network.is_calm() && self.troubled.len() < peers.len() {
-            true => self.troubled.iter().filter_map(peer_at).find(is_unreadable),
-            false => peers.iter().find(is_unreadable),
+        let found = if self.network.has_conditions() || peers.len() <= self.ever_down_or_paused.len() {
+            peers.iter().find(is_unreadable)
+        } else {
+            self.ever_down_or_paused.iter().filter_map(peer_at).find(is_unreadable)
         };
         found.map(|peer| peer.node)
     }
 
-    fn reach_store(&mut self, caller: Life, op: Box<(StoreOp, Option<Term>)>, token: P::Token, disturbed: bool) {
+    fn reach_store(&mut self, caller: Instance, op: Box<(StoreOp, Option<Term>)>, token: P::Token, disturbed: bool) {
         let (at, node) = (self.now, caller.0);
-        let possible = |mishap| mishap == Mishap::Drop || (mishap != Mishap::Duplicate && !disturbed);
-        let mishap = self.network.mishap(Traffic::Store, [self.host_of(node); 2], possible);
-        if let Some(Mishap::Delay(delay)) = mishap {
-            self.busy_until = self.busy_until.max(at + delay);
-            self.queue.push(at + delay, Event::Store { caller, op, token, disturbed: true });
+        let is_possible = |disturbance| match disturbance {
+            Disturbance::Drop => true,
+            Disturbance::Duplicate => false,
+            Disturbance::Delay(_) => !disturbed,
+        };
+        let disturbance = self.network.draw_disturbance(Traffic::Store, [self.host_of(node); 2], is_possible);
+        if let Some(Disturbance::Delay(delay)) = disturbance {
+            self.schedule_activity(at + delay, Event::Store { caller, op, token, disturbed: true });
             return;
         }
         self.store_ops_under_way -= 1;
@@ -189,8 +198,8 @@ impl<P: Protocol> Simulation<P> {
         let (op, term) = *op;
         let admitted = term.map_or(Ok(()), |term| self.store.admit(term, record));
         let result = admitted.and_then(|()| self.store.apply(op, record));
-        if mishap.is_some() {
-            self.note(node, Fact::StoreReplyLost);
+        if disturbance.is_some() {
+            self.record_fact(node, Fact::StoreReplyLost);
             self.deliver_later(self.store_config.timeout, caller, Input::Store(token, Err(StoreError::TimedOut)));
         } else {
             let latency = self.store_config.latency.sample(&mut self.processes[node.index()].store_latency);

@@ -153,8 +153,14 @@ impl Store {
                     }
                 }
             }
-            StoreOp::Delete { key } => drop(self.remove(&key, record)),
-            StoreOp::DeleteAll { prefix } => self.keys(&prefix).iter().for_each(|key| drop(self.remove(key, record))),
+            StoreOp::Delete { key } => {
+                self.remove(&key, record);
+            }
+            StoreOp::DeleteAll { prefix } => {
+                for key in self.keys(&prefix) {
+                    self.remove(&key, record);
+                }
+            }
         }
         Ok(())
     }

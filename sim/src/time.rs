@@ -86,9 +86,11 @@ impl Mul<u32> for Time {
 /// Exact, so that the text parses back to the same value.
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.0 == 0 {
+            return f.write_str("0s");
+        }
         let units = [(3600 * SECOND, "h"), (60 * SECOND, "m"), (SECOND, "s"), (MILLISECOND, "ms"), (MICROSECOND, "us")];
         match units.into_iter().find(|(unit, _)| self.0.is_multiple_of(*unit)) {
-            _ if self.0 == 0 => f.write_str("0s"),
             Some((unit, name)) => write!(f, "{}{name}", self.0 / unit),
             None => write!(f, "{}ns", self.0),
         }

@@ -64,7 +64,9 @@ fn file(sim: &Simulation<Plain>, path: &'static str) -> Option<Vec<u8>> {
 #[test]
 fn ties_break_in_the_order_of_scheduling() {
     let mut sim = cluster(|_| ());
-    [(MS * 2, 1), (MS, 2), (MS, 3)].into_iter().for_each(|(delay, token)| sim.context(A).set_timer(delay, token));
+    for (delay, token) in [(MS * 2, 1), (MS, 2), (MS, 3)] {
+        sim.context(A).set_timer(delay, token);
+    }
     assert_eq!(inputs(&mut sim), ["1ms 0 timer 2", "1ms 0 timer 3", "2ms 0 timer 1"]);
 }
 
@@ -107,9 +109,9 @@ fn a_one_way_partition_lets_the_other_way_through() {
 #[test]
 fn messages_are_dropped_doubled_and_delayed() {
     let cases: [(_, &[&str]); 3] = [
-        (Mishap::Drop, &[]),
-        (Mishap::Duplicate, &["1ms 1 message 7", "2ms 1 message 7"]),
-        (Mishap::Delay(MS * 9), &["10ms 1 message 7"]),
+        (Disturbance::Drop, &[]),
+        (Disturbance::Duplicate, &["1ms 1 message 7", "2ms 1 message 7"]),
+        (Disturbance::Delay(MS * 9), &["10ms 1 message 7"]),
     ];
     for (mishap, expected) in cases {
         let mut sim = cluster(|_| ());
@@ -173,7 +175,10 @@ fn a_crash_keeps_what_was_synced_and_a_torn_prefix_of_the_rest() {
 
 #[test]
 fn disks_fill_up_and_truncation_frees_them() {
-    let mut sim = cluster(|config| (config.disk.capacity, config.disk.bandwidth) = (Size(6), Bandwidth::UNLIMITED));
+    let mut sim = cluster(|config| {
+        config.disk.capacity = Size(6);
+        config.disk.bandwidth = Bandwidth::UNLIMITED;
+    });
     append(&mut sim, b"abcd");
     append(&mut sim, b"efgh");
     assert_eq!(inputs(&mut sim), ["100us 0 Ok(())", "200us 0 Err(Full)"]);
@@ -191,7 +196,10 @@ fn disks_fill_up_and_truncation_frees_them() {
 fn the_store_applies_an_operation_whose_reply_is_lost() {
     let mut sim = cluster(|config| config.store.latency = Distribution::constant(MS));
     let hosts = Hosts::AllBut(vec![]);
-    sim.impose(Condition::Unreliable { hosts, traffic: Traffic::Store, mishap: Mishap::Drop, probability: 1.0 }, 0);
+    sim.impose(
+        Condition::Unreliable { hosts, traffic: Traffic::Store, mishap: Disturbance::Drop, probability: 1.0 },
+        0,
+    );
     sim.context(A).store_op(StoreOp::Put { key: "k".into(), bytes: vec![1], origin: 0 }, 0);
     assert_eq!(inputs(&mut sim), ["1001ms 0 Err(TimedOut)"]);
     assert_eq!(sim.store().get("k").unwrap().bytes, [1]);

@@ -6,7 +6,7 @@ use wavetank_engine::cluster::Role;
 use wavetank_engine::history::{AttemptRef, Claim, Failure, FetchFailure, FetchProblem, Loss, WorkerLossCause};
 use wavetank_engine::ids::{AttemptId, IdVec, TaskId, WorkerId};
 use wavetank_engine::{Setup, ShuffleFile};
-use wavetank_sim::{DiskError, Fact, Incarnation, Mishap, NodeId, StoreError};
+use wavetank_sim::{DiskError, Disturbance, Fact, Incarnation, NodeId, StoreError};
 
 use super::World;
 use crate::history::event::{Event, Strike, Turn, What};
@@ -89,7 +89,7 @@ impl Blame {
         match *fact {
             Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. } => harm(node, |harm| &mut harm.has_died),
             Fact::ProcessPaused => harm(node, |harm| &mut harm.was_silent),
-            Fact::MessageDisturbed { sender, mishap } if mishap != Mishap::Duplicate => {
+            Fact::MessageDisturbed { sender, mishap } if mishap != Disturbance::Duplicate => {
                 [sender, node].into_iter().for_each(|end| harm(end, |harm| &mut harm.was_silent))
             }
             Fact::ChannelBroken { .. } => harm(node, |harm| &mut harm.has_broken_channel),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use wavetank_engine::history::AttemptRef;
 use wavetank_engine::ids::WorkerId;
 use wavetank_engine::{DriverSignal, Engine, LAST_TERM, ShuffleFile, WorkerSignal};
-use wavetank_sim::{Condition, HostId, Hosts, Mishap, NodeId, Stream, Term, Time};
+use wavetank_sim::{Condition, Disturbance, HostId, Hosts, NodeId, Stream, Term, Time};
 
 use super::effect::Effect;
 use super::{Action, Injector, Planned};
@@ -176,9 +176,9 @@ impl Injector<'_> {
 
     fn unreliable(&self, fault: &Fault, worker: Option<WorkerId>) -> Condition {
         let (mishap, usual) = match fault.kind {
-            FaultKind::Drop => (Mishap::Drop, USUAL_DROP_PROBABILITY),
-            FaultKind::Duplicate => (Mishap::Duplicate, 1.0),
-            _ => (Mishap::Delay(fault.by.unwrap_or(USUAL_DELAY)), 1.0),
+            FaultKind::Drop => (Disturbance::Drop, USUAL_DROP_PROBABILITY),
+            FaultKind::Duplicate => (Disturbance::Duplicate, 1.0),
+            _ => (Disturbance::Delay(fault.by.unwrap_or(USUAL_DELAY)), 1.0),
         };
         let hosts = worker
             .map_or(Hosts::AllBut(Vec::new()), |worker| Hosts::Only(vec![self.setup.cluster.workers[worker].host]));
