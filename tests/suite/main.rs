@@ -15,6 +15,7 @@ mod flink_plans;
 mod log_files;
 mod operators;
 mod properties;
+mod regressions;
 mod replay;
 mod scheduling;
 mod shards;
