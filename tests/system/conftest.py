@@ -1,4 +1,4 @@
-"""Tests against other programs: a browser and Spark. `.ci/run` installs both, and builds the binary."""
+"""Tests against other programs: a browser, which `.ci/run` installs, and Spark, which `.ci/full` does."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-BINARY = os.environ.get("WAVETANK", ROOT / "target/release/wavetank")
+BINARY = os.environ.get("WAVETANK", ROOT / "target/debug/wavetank")
 
 
 @pytest.fixture
