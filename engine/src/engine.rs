@@ -8,7 +8,7 @@ use crate::environment::Environment;
 use crate::ids::{IdVec, WorkerId};
 use crate::message::{DriverSignal, Message, Token, Wire, WorkerSignal};
 use crate::policy::Policies;
-use crate::worker::{Worker, server};
+use crate::worker::{Worker, serve_fetch};
 
 pub struct Engine<'a> {
     /// Open to the caller, who injects faults into it and reads its history.
@@ -74,7 +74,7 @@ impl<'a> Engine<'a> {
             (Role::Worker(id), Input::Started) => self.workers[id] = Some(Worker::start(self.env, id, cx)),
             (Role::Worker(id), input) => self.workers[id].as_mut().expect("it has started").handle(input, cx),
             (Role::ShuffleService(_), Input::Data { channel, message: Message::Fetch(request) }) => {
-                server::serve(channel, &request, cx);
+                serve_fetch(channel, &request, cx);
             }
             (Role::ShuffleService(_), _) => {}
         }

@@ -238,7 +238,7 @@ pub enum Token {
     Written(AttemptId),
     Reverted(AttemptId),
     Stored(AttemptId),
-    AskAgain(AttemptId),
+    ResendCommitRequest(AttemptId),
     RecordsDue(AttemptId),
     StateSaved(AttemptId, u64),
 

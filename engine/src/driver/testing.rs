@@ -13,7 +13,7 @@ use crate::message::{Cx, Wire};
 use crate::safeguard::Safeguards;
 use crate::settings::Settings;
 use crate::shuffle::MapStatus;
-use crate::shuffle::file::{FileName, ShuffleFile};
+use crate::shuffle_file::{FileName, ShuffleFile};
 
 pub const JOB: JobId = JobId(0);
 pub const MAP: VertexId = VertexId(0);

@@ -5,6 +5,7 @@ use super::error::TaskError;
 use super::interface::{Operator, OperatorFactory, process_all};
 use crate::record::Record;
 
+#[derive(Default)]
 pub struct Chain(Vec<Box<dyn Operator>>);
 
 impl Chain {
@@ -29,12 +30,12 @@ impl Chain {
         records: Vec<Record>,
         task: &mut TaskContext,
     ) -> Result<Vec<Record>, TaskError> {
-        task.input = input;
+        task.set_input(input);
         self.0.iter_mut().try_fold(records, |records, operator| process_all(operator.as_mut(), records, task))
     }
 
     pub fn finish(&mut self, task: &mut TaskContext) -> Result<Vec<Record>, TaskError> {
-        task.input = 0;
+        task.set_input(0);
         self.0.iter_mut().try_fold(Vec::new(), |records, operator| {
             let mut out = process_all(operator.as_mut(), records, task)?;
             operator.finish(task, &mut out)?;

@@ -39,23 +39,42 @@ pub(crate) struct Assignment<'a> {
     pub seed: u64,
 }
 
-/// What an [`Operator`](super::Operator) knows of the attempt that runs it.
+/// What an [`Operator`](super::Operator) knows of the attempt that runs it. All operators of the attempt share it.
+///
+/// A seed reproduces a run only if operators take their randomness from [`task_random`](Self::task_random) or
+/// [`attempt_random`](Self::attempt_random), and read no clock, file or global state.
 pub struct TaskContext<'a> {
     task: Assignment<'a>,
-    pub(crate) attempt: AttemptId,
+    attempt: AttemptId,
     /// How often the task was launched before.
-    pub(crate) earlier_attempts: u32,
-    pub(crate) is_local: bool,
-    pub(crate) input: usize,
-    pub(crate) metrics: TaskMetrics,
-    pub(crate) callbacks: SmallVec<[Callback; 1]>,
-    pub(crate) probes: Vec<Probe>,
+    earlier_attempts: u32,
+    is_local: bool,
+    input: usize,
+    metrics: TaskMetrics,
+    callbacks: SmallVec<[Callback; 1]>,
+    probes: Vec<Probe>,
 }
 
 impl<'a> TaskContext<'a> {
     pub(crate) fn new(task: Assignment<'a>) -> TaskContext<'a> {
-        let (attempt, metrics, callbacks, probes) = Default::default();
-        TaskContext { task, attempt, earlier_attempts: 0, is_local: false, input: 0, metrics, callbacks, probes }
+        TaskContext {
+            task,
+            attempt: AttemptId::default(),
+            earlier_attempts: 0,
+            is_local: false,
+            input: 0,
+            metrics: TaskMetrics::default(),
+            callbacks: SmallVec::new(),
+            probes: Vec::new(),
+        }
+    }
+
+    pub(crate) fn for_attempt(self, attempt: AttemptId, earlier_attempts: u32) -> TaskContext<'a> {
+        TaskContext { attempt, earlier_attempts, ..self }
+    }
+
+    pub(crate) fn beside_driver(self) -> TaskContext<'a> {
+        TaskContext { is_local: true, ..self }
     }
 
     /// The name of the vertex, which Spark calls the stage.
@@ -63,15 +82,17 @@ impl<'a> TaskContext<'a> {
         self.task.vertex
     }
 
+    /// The task's index in its vertex, from 0.
     pub fn partition(&self) -> u32 {
         self.task.partition
     }
 
+    /// How many tasks the vertex has.
     pub fn parallelism(&self) -> u32 {
         self.task.parallelism
     }
 
-    /// Unique in the run.
+    /// An id that no other attempt of the run has.
     pub fn attempt_id(&self) -> AttemptId {
         self.attempt
     }
@@ -91,6 +112,7 @@ impl<'a> TaskContext<'a> {
         self.input
     }
 
+    /// What the attempt has done so far.
     pub fn metrics(&self) -> &TaskMetrics {
         &self.metrics
     }
@@ -100,18 +122,21 @@ impl<'a> TaskContext<'a> {
         self.task.config.iter().find_map(|table| table.get(key)).map(String::as_str)
     }
 
-    /// Draws that are the same for every attempt of the task.
+    /// Draws that are the same for every attempt of the task. Each call starts the stream for `purpose` from its
+    /// beginning, so keep the stream in a field.
     pub fn task_random(&self, purpose: &str) -> Stream {
         Stream::new(self.task.seed, purpose, (self.task.key, self.partition()))
     }
 
-    /// Draws that differ from one attempt to the next.
+    /// Like [`task_random`](Self::task_random), but the draws differ from one attempt to the next. An operator whose
+    /// output depends on them has the behaviour [`Random`](super::Behaviour::Random).
     pub fn attempt_random(&self, purpose: &str) -> Stream {
         Stream::new(self.task.seed, purpose, (self.task.key, self.partition(), self.earlier_attempts))
     }
 
     /// Runs `callback` once when the attempt ends, whether it succeeds, fails or is killed. Callbacks run in the
     /// order they were registered. One that fails does not stop the rest, but it fails the attempt.
+    /// A crash of the worker skips them.
     pub fn on_completion(&mut self, callback: impl FnOnce(&TaskContext) -> Result<(), TaskError> + 'static) {
         self.callbacks.push(Box::new(callback));
     }
@@ -121,8 +146,29 @@ impl<'a> TaskContext<'a> {
         self.probes.push(Probe::of_plug_in(name));
     }
 
-    /// Returns the first error.
+    pub(super) fn set_input(&mut self, input: usize) {
+        self.input = input;
+    }
+
+    pub(crate) fn metrics_mut(&mut self) -> &mut TaskMetrics {
+        &mut self.metrics
+    }
+
+    pub(crate) fn take_probes(&mut self) -> Vec<Probe> {
+        std::mem::take(&mut self.probes)
+    }
+
+    pub(crate) fn callback_count(&self) -> u32 {
+        self.callbacks.len() as u32
+    }
+
+    /// Runs every callback, and returns the first error.
     pub(crate) fn run_callbacks(&mut self) -> Result<(), TaskError> {
-        std::mem::take(&mut self.callbacks).into_iter().map(|callback| callback(self)).fold(Ok(()), Result::and)
+        let mut outcome = Ok(());
+        for callback in std::mem::take(&mut self.callbacks) {
+            let result = callback(self);
+            outcome = outcome.and(result);
+        }
+        outcome
     }
 }

@@ -42,20 +42,8 @@ impl Sink for Transactional {
     }
 
     fn snapshot(&mut self, checkpoint: u64, store: &mut SinkContext) -> Result<Vec<Record>, TaskError> {
-        let mut folder = None;
-        if !self.open.is_empty() {
-            let path = format!("{}{}/{checkpoint}/", pending_folder(store), store.attempt_id());
-            store.put(&format!("{path}part-{:05}-{checkpoint:06}", store.partition()), &mem::take(&mut self.open));
-            folder = Some(path);
-        }
-        self.pending.push(Transaction { checkpoint, folder });
-        let mut saved = Vec::new();
-        for Transaction { checkpoint, folder } in &self.pending {
-            if let Some(folder) = folder {
-                saved.push(Record::new(*checkpoint as i64, folder.clone()));
-            }
-        }
-        Ok(saved)
+        self.pre_commit(checkpoint, store);
+        Ok(self.pending_state())
     }
 
     fn checkpoint_complete(&mut self, checkpoint: u64, store: &mut SinkContext) -> Result<(), TaskError> {
@@ -105,6 +93,30 @@ impl Sink for Transactional {
 
     fn on_error(&mut self, failed: StoreOp, error: StoreError, store: &mut SinkContext) -> Result<(), TaskError> {
         store.go_on_if_applied(&failed, error)
+    }
+}
+
+impl Transactional {
+    /// Writes the open transaction to a hidden folder, and begins the next.
+    fn pre_commit(&mut self, checkpoint: u64, store: &mut SinkContext) {
+        let mut folder = None;
+        if !self.open.is_empty() {
+            let path = format!("{}{}/{checkpoint}/", pending_folder(store), store.attempt_id());
+            store.put(&format!("{path}part-{:05}-{checkpoint:06}", store.partition()), &mem::take(&mut self.open));
+            folder = Some(path);
+        }
+        self.pending.push(Transaction { checkpoint, folder });
+    }
+
+    /// The folders that an attempt restored from this checkpoint must commit.
+    fn pending_state(&self) -> Vec<Record> {
+        let mut saved = Vec::new();
+        for Transaction { checkpoint, folder } in &self.pending {
+            if let Some(folder) = folder {
+                saved.push(Record::new(*checkpoint as i64, folder.clone()));
+            }
+        }
+        saved
     }
 }
 

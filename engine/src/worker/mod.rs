@@ -1,202 +1,194 @@
-//! A worker: it runs attempts, keeps their outputs and serves them.
+//! A worker runs attempts, keeps their outputs and serves them. It is Spark's executor and Flink's task manager.
 //!
 //! It must survive lost, doubled and late messages, failing and full disks, and peers that vanish. It may itself be
 //! killed between any two inputs, and then starts again knowing nothing.
+//!
+//! [`Worker`] only hands each input to the part that it concerns:
+//!
+//! | Part | Its job |
+//! |---|---|
+//! | [`attempt`] | One attempt of a task, from its launch to its report |
+//! | [`shuffle`] | Moving records between tasks: writing, serving and fetching files, and pipelined exchanges |
+//! | [`stream`] | What a task of a streaming job adds: paced sources, barriers and snapshots |
+//! | [`leader`], [`driver_client`] | Which driver the worker follows, and the link to it |
 
-mod allegiance;
 mod attempt;
-mod ending;
-mod feed;
-mod fetch;
-mod files;
-mod gate;
-mod inputs;
-mod outputs;
-mod pipes;
-pub(crate) mod server;
+mod batch;
+mod driver_client;
+mod leader;
+mod services;
+mod shuffle;
 mod stream;
+#[cfg(test)]
+mod testing;
+mod warm_up;
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use attempt::{Attempt, Step};
-use files::Files;
+use attempt::{Attempt, Event, InputEvent, Status};
+use leader::{Leader, Sender};
 use litemap::LiteMap;
-use pipes::Pipes;
-use wavetank_sim::{Channel, Input, Term, Time};
+use services::Services;
+pub(crate) use shuffle::serve_fetch;
+use warm_up::WarmUps;
+use wavetank_sim::{Channel, Input, NodeId, Term, Time};
 
+use crate::cluster::Role;
 use crate::environment::Environment;
 use crate::history::{Claim, Failure};
-use crate::ids::{AttemptId, EdgeId, Epoch, VertexId, WorkerId};
-use crate::link::Link;
+use crate::ids::{AttemptId, WorkerId};
 use crate::message::{Cx, Launch, Message, Order, Report, Token, Wire, WorkerSignal};
 use crate::probe::Probe;
-use crate::safeguard::Safeguard;
-use crate::shuffle::Listing;
 
 /// How long a worker that the driver has given up takes to start again.
 const RESTART_TIME: Time = Time::from_secs(1);
 
 pub(crate) struct Worker<'a> {
-    attempts: LiteMap<AttemptId, Box<Attempt<'a>>>,
-    site: Site<'a>,
-    /// The term of the driver that it obeys. While that differs from the site's, the old driver's attempts are ending.
-    leader: Term,
-    is_draining: bool,
-    /// When each warm-up ends: its own, and those of vertices.
-    warm_at: BTreeMap<Option<VertexId>, Time>,
-}
-
-/// What a worker's attempts share.
-struct Site<'a> {
     env: &'a Environment<'a>,
     id: WorkerId,
-    /// Of the driver at the other end of the link.
-    term: Term,
-    link: Link<Report, Order>,
-    files: Files,
-    pipes: Pipes,
-    /// The channels that attempts have opened to read.
-    readers: BTreeMap<Channel, AttemptId>,
-    /// The newest epoch seen, and the locations learnt since.
-    epoch: Epoch,
-    locations: BTreeMap<EdgeId, Rc<Listing>>,
-}
-
-impl<'a> Site<'a> {
-    fn new(env: &'a Environment<'a>, id: WorkerId, term: Term, cx: &Cx) -> Site<'a> {
-        let link =
-            Link::new((id, cx.incarnation()), env.cluster.driver(term), Message::Report, env.settings.resend_after);
-        let (files, pipes, readers, epoch, locations) = Default::default();
-        Site { env, id, term, link, files, pipes, readers, epoch, locations }
-    }
-
-    fn send_heartbeat(&self, cx: &mut Cx) {
-        cx.send(self.env.cluster.driver(self.term), Message::Heartbeat(cx.incarnation()));
-    }
+    attempts: LiteMap<AttemptId, Box<Attempt<'a>>>,
+    services: Services,
+    leader: Leader,
+    warm_ups: WarmUps,
+    is_decommissioning: bool,
 }
 
 impl<'a> Worker<'a> {
     pub fn start(env: &'a Environment<'a>, id: WorkerId, cx: &mut Cx) -> Worker<'a> {
         let term = cx.store().term();
         let mut worker = Worker {
+            env,
+            id,
             attempts: LiteMap::new(),
-            site: Site::new(env, id, term, cx),
-            leader: term,
-            is_draining: false,
-            warm_at: BTreeMap::new(),
+            services: Services::new(env, id, term, cx),
+            leader: Leader::new(term, env.safeguards),
+            warm_ups: WarmUps::new(env.cluster.warm_up),
+            is_decommissioning: false,
         };
-        // The first driver starts out knowing the workers that are there from the beginning.
-        match cx.incarnation().0 == 0 && env.cluster.workers[id].is_there_from_start() {
-            true => cx.set_timer(env.settings.heartbeat_interval, Token::Heartbeat),
-            false => worker.heartbeat(cx),
+        if cx.incarnation().0 == 0 && env.cluster.workers[id].is_there_from_start() {
+            // The first driver starts out knowing the workers that are there from the beginning.
+            cx.set_timer(env.settings.heartbeat_interval, Token::Heartbeat);
+        } else {
+            worker.heartbeat(cx);
         }
         worker
     }
 
     pub fn handle(&mut self, input: Input<Wire>, cx: &mut Cx) {
         match input {
-            Input::Message { from, message } => {
-                if self.heeds(from, cx) {
-                    self.handle_message(message, cx)
-                }
-            }
+            Input::Message { from, message } => self.handle_message(from, message, cx),
             Input::Data { channel, message } => self.handle_data(channel, message, cx),
-            Input::Broken(channel) => match self.site.readers.get(&channel) {
-                Some(&reader) => self.step(reader, cx, |attempt, site, cx| attempt.handle_broken(channel, site, cx)),
-                None => self.unstall(|pipes, cx| pipes.handle_broken(channel, cx), cx),
-            },
+            Input::Broken(channel) => self.handle_broken(channel, cx),
             Input::Timer(token) => self.handle_timer(token, cx),
             Input::Gathered(Token::Read(read), result) => {
-                self.step(read.attempt, cx, |attempt, site, cx| attempt.handle_gathered(read, result, site, cx));
+                self.deliver(read.attempt, Event::Input(InputEvent::Gathered(read, result)), cx);
             }
-            Input::Disk(Token::Written(id), result) => {
-                self.step(id, cx, |attempt, site, cx| attempt.handle_written(result, site, cx));
-            }
-            Input::Disk(Token::Reverted(id), _) => self.step_any(id, cx, |attempt, _, _| attempt.handle_reverted()),
-            Input::Store(Token::Stored(id), reply) => {
-                self.step_any(id, cx, |attempt, _, cx| attempt.handle_stored(reply, cx))
-            }
+            Input::Disk(Token::Written(id), result) => self.deliver(id, Event::Written(result), cx),
+            Input::Disk(Token::Reverted(id), _) => self.deliver(id, Event::Reverted, cx),
+            Input::Store(Token::Stored(id), reply) => self.deliver(id, Event::Stored(reply), cx),
             Input::Store(Token::StateSaved(id, checkpoint), reply) => {
-                self.step(id, cx, |attempt, site, cx| attempt.handle_state_saved(checkpoint, reply, site, cx))
+                self.deliver(id, Event::StateSaved(checkpoint, reply), cx);
             }
             _ => unreachable!("a worker asks for no other input"),
         }
-        self.join_leader(cx);
+        if self.leader.term() != self.services.driver.term() && self.attempts.is_empty() {
+            self.register_with_leader(cx);
+        }
     }
 
-    fn handle_message(&mut self, message: Message, cx: &mut Cx) {
+    fn handle_message(&mut self, from: NodeId, message: Message, cx: &mut Cx) {
+        let Role::Driver(term) = self.env.cluster.role(from) else { unreachable!("only drivers send messages") };
+        if self.hear_of_driver(term, cx) == Sender::Deposed || term != self.services.driver.term() {
+            return;
+        }
         match message {
             Message::Order(packet) => {
-                let mut next = self.site.link.receive(packet);
+                let mut next = self.services.driver.receive(packet);
                 while let Some(order) = next {
-                    self.obey(order, cx);
-                    next = self.site.link.next_in_order();
+                    self.handle_order(order, cx);
+                    next = self.services.driver.next_order();
                 }
-                self.site.link.acknowledge(cx);
+                self.services.driver.acknowledge(cx);
             }
             Message::Expired(incarnation) if incarnation == cx.incarnation() => {
                 cx.record(Claim::Probe { probe: Probe::EXPIRED_WORKER_RETURNED });
                 cx.exit(Some(RESTART_TIME));
             }
             Message::Retire(incarnation) if incarnation == cx.incarnation() => cx.exit(None),
-            Message::CommitAnswer { attempt, granted } => {
-                self.step(attempt, cx, |attempt, _, cx| attempt.handle_commit_answer(granted, cx));
-            }
-            Message::Lead => self.site.send_heartbeat(cx),
-            Message::CheckpointOrder(id, cue) => self.step(id, cx, |attempt, _, _| attempt.handle_cue(cue)),
+            Message::CommitAnswer { attempt, granted: true } => self.deliver(attempt, Event::CommitGranted, cx),
+            Message::CommitAnswer { attempt, granted: false } => self.deliver(attempt, Event::CommitDenied, cx),
+            Message::Lead => self.services.driver.send_heartbeat(cx),
+            Message::CheckpointOrder(id, order) => self.deliver(id, Event::Checkpoint(order), cx),
             _ => {}
         }
     }
 
-    fn obey(&mut self, order: Order, cx: &mut Cx) {
+    fn handle_order(&mut self, order: Order, cx: &mut Cx) {
         match order {
-            Order::Keep(outputs) => self.site.files.keep_only(&outputs, self.site.env, self.site.id, cx),
-            Order::CheckpointOrder(id, cue) => self.step(id, cx, |attempt, _, _| attempt.handle_cue(cue)),
+            Order::Keep(outputs) => {
+                self.services.files.keep_only(&outputs, self.id, cx);
+                if self.env.settings.shuffle_storage().outlives_worker() && !outputs.is_empty() {
+                    cx.record(Claim::Probe { probe: Probe::OUTPUT_OUTLIVED_WORKER });
+                }
+            }
             Order::Launch(launch) => self.launch(launch, cx),
-            Order::Kill(id) => self.step(id, cx, |attempt, _, cx| attempt.interrupt(Failure::Killed, cx)),
-            Order::ReleaseOutputs(ids) => ids.into_iter().for_each(|id| self.site.files.release_output(id, cx)),
-            Order::ReleasePipes(id) => self.site.pipes.release(id, cx),
+            Order::Kill(id) => self.deliver(id, Event::Interrupted(Failure::Killed), cx),
+            Order::ReleaseOutputs(ids) => {
+                for id in ids {
+                    self.services.files.release_output(id, cx);
+                }
+            }
+            Order::ReleasePipes(id) => self.services.pipes.release(id, cx),
             Order::Locations { attempt, edge, listing } => {
-                self.step(attempt, cx, |attempt, site, cx| attempt.handle_locations(edge, listing, site, cx));
+                self.deliver(attempt, Event::Input(InputEvent::Locations(edge, listing)), cx);
             }
-            Order::DoubtAnswer { read, is_registered } => {
-                self.step(read.attempt, cx, |attempt, site, cx| {
-                    attempt.handle_doubt_answer(read, is_registered, site, cx)
-                });
+            Order::DoubtAnswer { read, is_registered: true } => {
+                self.deliver(read.attempt, Event::Input(InputEvent::OutputStillRegistered(read)), cx);
             }
-            Order::Split { attempt, split } => {
-                self.step(attempt, cx, |attempt, site, cx| attempt.handle_split(split, site, cx))
+            Order::DoubtAnswer { read, is_registered: false } => {
+                self.deliver(read.attempt, Event::Input(InputEvent::OutputUnregistered(read)), cx);
             }
+            Order::Split { attempt, split } => self.deliver(attempt, Event::Split(split), cx),
+            Order::CheckpointOrder(id, order) => self.deliver(id, Event::Checkpoint(order), cx),
         }
     }
 
     fn handle_data(&mut self, channel: Channel, message: Message, cx: &mut Cx) {
         match message {
-            Message::Fetch(request) => server::serve(channel, &request, cx),
-            Message::Subscribe { producer, .. } if producer.incarnation != cx.incarnation() => {
-                cx.transfer(channel, Message::ProducerGone, 0);
-            }
+            Message::Fetch(request) => serve_fetch(channel, &request, cx),
             Message::Subscribe { producer, consumer, credits } => {
-                self.site.pipes.subscribe(channel, producer, consumer, credits, cx);
+                self.services.pipes.subscribe(channel, producer, consumer, credits, cx);
             }
-            Message::Credit => self.unstall(|pipes, cx| pipes.handle_credit(channel, cx), cx),
+            Message::Credit => {
+                if let Some(producer) = self.services.pipes.handle_credit(channel, cx) {
+                    self.deliver(producer, Event::Wake, cx);
+                }
+            }
             reply => {
-                let Some(&reader) = self.site.readers.get(&channel) else { return };
-                self.step(reader, cx, |attempt, site, cx| attempt.handle_reply(channel, reply, site, cx));
+                if let Some(reader) = self.services.readers.reader_of(channel) {
+                    self.deliver(reader, Event::Input(InputEvent::Reply(channel, reply)), cx);
+                }
             }
+        }
+    }
+
+    fn handle_broken(&mut self, channel: Channel, cx: &mut Cx) {
+        if let Some(reader) = self.services.readers.reader_of(channel) {
+            self.deliver(reader, Event::Input(InputEvent::Broken(channel)), cx);
+        } else if let Some(producer) = self.services.pipes.handle_broken(channel, cx) {
+            self.deliver(producer, Event::Wake, cx);
         }
     }
 
     fn handle_timer(&mut self, token: Token, cx: &mut Cx) {
         match token {
             Token::Heartbeat => self.heartbeat(cx),
-            Token::RecordsDue(id) => self.step(id, cx, |_, _, _| Ok(())),
-            Token::Resend(_) => self.site.link.handle_timer(cx),
-            Token::Computed(id) => self.step(id, cx, Attempt::handle_computed),
-            Token::Downloaded(id) => self.step(id, cx, |attempt, _, _| attempt.handle_downloaded()),
-            Token::Read(read) => self.step(read.attempt, cx, |attempt, site, cx| attempt.request(read, site, cx)),
-            Token::AskAgain(id) => self.step(id, cx, |attempt, site, cx| attempt.ask_to_commit(site, cx)),
+            Token::Resend(_) => self.services.driver.handle_resend_timer(cx),
+            Token::RecordsDue(id) => self.deliver(id, Event::Wake, cx),
+            Token::Computed(id) => self.deliver(id, Event::Computed, cx),
+            Token::Downloaded(id) => self.deliver(id, Event::Input(InputEvent::Downloaded), cx),
+            Token::Read(read) => self.deliver(read.attempt, Event::Input(InputEvent::RetryDue(read)), cx),
+            Token::ResendCommitRequest(id) => self.deliver(id, Event::CommitRequestUnanswered, cx),
             Token::ToWorker(signal) => self.handle_signal(signal, cx),
             _ => unreachable!("a worker sets no other timer"),
         }
@@ -204,89 +196,76 @@ impl<'a> Worker<'a> {
 
     fn handle_signal(&mut self, signal: WorkerSignal, cx: &mut Cx) {
         match signal {
-            WorkerSignal::Fail(id) => self.step(id, cx, |attempt, _, cx| attempt.interrupt(Failure::Injected, cx)),
+            WorkerSignal::Fail(id) => self.deliver(id, Event::Interrupted(Failure::Injected), cx),
             WorkerSignal::Doom(id, span) => {
-                self.attempts.entry(id).and_modify(|attempt| attempt.is_doomed = true);
+                if let Some(attempt) = self.attempts.get_mut(&id) {
+                    attempt.hang();
+                }
                 cx.work(span, Token::ToWorker(WorkerSignal::Fail(id)));
             }
-            WorkerSignal::HoldUp(id, span) => _ = self.attempts.entry(id).and_modify(|attempt| attempt.hold_up += span),
+            WorkerSignal::HoldUp(id, span) => {
+                if let Some(attempt) = self.attempts.get_mut(&id) {
+                    attempt.delay(span);
+                }
+            }
             WorkerSignal::Decommission => {
-                self.is_draining = true;
-                self.site.link.send(Report::Decommissioning, cx);
+                self.is_decommissioning = true;
+                self.services.driver.report(Report::Decommissioning, cx);
             }
         }
     }
 
     fn heartbeat(&mut self, cx: &mut Cx) {
-        // A new driver's announcement may have been lost.
-        if cx.store().term() > self.leader {
-            self.follow(cx.store().term(), cx);
+        // A new driver's announcement may have been lost, so look in the store as well.
+        let stored_term = cx.store().term();
+        if stored_term > self.leader.term() {
+            self.hear_of_driver(stored_term, cx);
         }
-        self.site.send_heartbeat(cx);
-        self.report_progress(cx);
-        cx.set_timer(self.site.env.settings.heartbeat_interval, Token::Heartbeat);
-    }
-
-    fn report_progress(&self, cx: &mut Cx) {
-        for (&id, attempt) in self.attempts.iter().filter(|(_, attempt)| attempt.launch.reports_progress) {
-            let step = cx.work_left().find(|(token, _)| matches!(token, Token::Computed(of) if *of == id));
-            let progress = attempt.progress(step.map_or(Time::ZERO, |(_, left)| left));
-            cx.send(self.site.env.cluster.driver(attempt.term), Message::Progress(id, progress));
+        self.services.driver.send_heartbeat(cx);
+        for (&id, attempt) in self.attempts.iter() {
+            if let Some(progress) = attempt.progress_to_report(cx) {
+                self.services.driver.send_unreliably(Message::Progress(id, progress), cx);
+            }
         }
+        cx.set_timer(self.env.settings.heartbeat_interval, Token::Heartbeat);
     }
 
     fn launch(&mut self, launch: Rc<Launch>, cx: &mut Cx) {
-        let site = &mut self.site;
-        if launch.epoch > site.epoch {
-            site.epoch = launch.epoch;
-            if site.env.on(Safeguard::DropCachedLocations) && !site.locations.is_empty() {
-                site.locations.clear();
-                cx.record(Claim::Probe { probe: Probe::CACHED_LOCATIONS_DROPPED });
-            }
-        }
-        let id = launch.attempt;
-        let mut attempt = Box::new(Attempt::new(launch, site, cx));
-        let vertex = site.env.graph.vertex_id(attempt.who.task);
-        for (what, span) in [(None, site.env.cluster.warm_up), (Some(vertex), attempt.vertex.cost.warm_up)] {
-            if span > Time::ZERO {
-                attempt.hold_up = attempt.hold_up.max(*self.warm_at.entry(what).or_insert(cx.now() + span) - cx.now());
-            }
-        }
-        self.attempts.insert(id, attempt);
-        self.step(id, cx, Attempt::open);
+        self.services.locations.see_epoch(launch.epoch, cx);
+        let (id, graph) = (launch.attempt, self.env.graph);
+        let vertex = graph.vertex_id(launch.task);
+        let warm_up = self.warm_ups.time_left(vertex, graph.vertices[vertex].cost.warm_up, cx.now());
+        self.attempts.insert(id, Box::new(Attempt::new(self.env, self.id, launch, &mut self.services, cx)));
+        self.deliver(id, Event::Started { warm_up }, cx);
     }
 
-    /// Lets a producer go on if a change to its pipes has ended its stall.
-    fn unstall(&mut self, change: impl FnOnce(&mut Pipes, &mut Cx) -> Option<AttemptId>, cx: &mut Cx) {
-        if let Some(producer) = change(&mut self.site.pipes, cx) {
-            self.step(producer, cx, |_, _, _| Ok(()));
-        }
-    }
-
-    /// Hands an input to an attempt, unless it has ended or is on its way to.
-    fn step(
-        &mut self,
-        id: AttemptId,
-        cx: &mut Cx,
-        handle: impl FnOnce(&mut Attempt<'a>, &mut Site<'a>, &mut Cx) -> Step,
-    ) {
-        self.step_any(
-            id,
-            cx,
-            |attempt, site, cx| if attempt.is_unwinding() { Ok(()) } else { handle(attempt, site, cx) },
-        );
-    }
-
-    fn step_any(
-        &mut self,
-        id: AttemptId,
-        cx: &mut Cx,
-        handle: impl FnOnce(&mut Attempt<'a>, &mut Site<'a>, &mut Cx) -> Step,
-    ) {
+    /// Hands an event to an attempt. Events for an attempt that has ended are dropped.
+    fn deliver(&mut self, id: AttemptId, event: Event, cx: &mut Cx) {
         let Some(attempt) = self.attempts.get_mut(&id) else { return };
-        let step = handle(attempt, &mut self.site, cx);
-        if let Some(outcome) = attempt.advance(step, &mut self.site, cx) {
-            self.attempts.remove(&id).expect("it was just there").end(outcome, &mut self.site, cx);
+        if attempt.handle(event, &mut self.services, cx) == Status::Ended {
+            self.attempts.remove(&id);
+        }
+    }
+
+    /// A new driver knows nothing of the old one's attempts, so following it begins with killing them all.
+    fn hear_of_driver(&mut self, term: Term, cx: &mut Cx) -> Sender {
+        let sender = self.leader.hear_of(term, cx);
+        if sender == Sender::NewLeader {
+            let attempts: Vec<AttemptId> = self.attempts.keys().copied().collect();
+            for id in attempts {
+                self.deliver(id, Event::Interrupted(Failure::Killed), cx);
+            }
+        }
+        sender
+    }
+
+    /// Forgets all that it kept for the old driver, whose attempts have ended, and registers with the new one.
+    fn register_with_leader(&mut self, cx: &mut Cx) {
+        self.services.pipes.release_all(cx);
+        self.services = Services::new(self.env, self.id, self.leader.term(), cx);
+        self.services.driver.send_heartbeat(cx);
+        if self.is_decommissioning {
+            self.services.driver.report(Report::Decommissioning, cx);
         }
     }
 }

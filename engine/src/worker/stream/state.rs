@@ -1,0 +1,82 @@
+//! Loading a task's state from the store, and saving it there.
+
+use wavetank_sim::{StoreError, StoreOp, Term, Time};
+
+use crate::graph::Streaming;
+use crate::history::{AttemptRef, Claim, Failure};
+use crate::ids::JobId;
+use crate::message::{Cx, Report, Saved, Token};
+use crate::state::{TaskState, state_key};
+
+/// Returns the state, and how long the task takes to load it.
+pub fn load_state(
+    who: AttemptRef,
+    job: JobId,
+    from: &Saved,
+    settings: &Streaming,
+    cx: &mut Cx,
+) -> Result<(TaskState, Time), Failure> {
+    let (checkpoint, state, bytes) = match *from {
+        Saved::Initial(ref state) => (0, TaskState::clone(state), 0),
+        Saved::Checkpoint(checkpoint, attempt) => {
+            let loaded = TaskState::load(cx.store(), &state_key(job, checkpoint, attempt));
+            let (state, bytes) = loaded.ok_or(Failure::Store { error: StoreError::NotFound })?;
+            (checkpoint, state, bytes)
+        }
+    };
+    let loading = if state == TaskState::default() { Time::ZERO } else { settings.restore_time };
+    cx.record(Claim::StateRestored { who, checkpoint, bytes, loading });
+    Ok((state, loading))
+}
+
+/// Sends the state to the store. The task goes on meanwhile, and the reply comes with [`Token::StateSaved`].
+pub fn save_state(who: AttemptRef, job: JobId, checkpoint: u64, bytes: Vec<u8>, term: Term, cx: &mut Cx) {
+    let op = StoreOp::Put { key: state_key(job, checkpoint, who.attempt), bytes, origin: who.attempt.0.into() };
+    cx.store_op_in(Some(term), op, Token::StateSaved(who.attempt, checkpoint));
+}
+
+/// Takes the store's reply, and returns the acknowledgement for the driver if the state is there.
+///
+/// It looks in the store and does not trust the reply, because a put that timed out may have been applied. If the
+/// state is not there, the driver has given the checkpoint up and cleared it away, or will when it times out.
+pub fn confirm_saved(
+    who: AttemptRef,
+    job: JobId,
+    checkpoint: u64,
+    reply: Result<(), StoreError>,
+    cx: &mut Cx,
+) -> Result<Option<Report>, Failure> {
+    if let Err(error @ StoreError::Fenced) = reply {
+        return Err(Failure::Store { error });
+    }
+    let Some(object) = cx.store().get(&state_key(job, checkpoint, who.attempt)) else { return Ok(None) };
+    let bytes = object.bytes.len() as u64;
+    cx.record(Claim::StateSaved { who, checkpoint, bytes });
+    Ok(Some(Report::StateSaved { attempt: who.attempt, checkpoint }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::worker::testing::{MAP_TASKS, TestCluster, attempt, records};
+
+    #[test]
+    fn saved_state_is_acknowledged_despite_a_timeout_and_loads_again() {
+        let mut cluster = TestCluster::new();
+        let (who, job) = (attempt(MAP_TASKS[0], 1), JobId(0));
+        let state = TaskState { sink: records(0..2), ..TaskState::default() };
+        save_state(who, job, 3, state.encode(), Term::FIRST, &mut cluster.cx());
+        cluster.settle();
+        let mut confirm = |checkpoint, reply| confirm_saved(who, job, checkpoint, reply, &mut cluster.cx());
+        assert!(matches!(confirm(3, Err(StoreError::TimedOut)), Ok(Some(Report::StateSaved { checkpoint: 3, .. }))));
+        assert!(matches!(confirm(4, Ok(())), Ok(None)));
+        assert!(matches!(confirm(3, Err(StoreError::Fenced)), Err(Failure::Store { .. })));
+
+        let settings = Streaming { restore_time: Time::from_secs(2), ..Streaming::default() };
+        let mut load = |checkpoint| {
+            load_state(who, job, &Saved::Checkpoint(checkpoint, who.attempt), &settings, &mut cluster.cx())
+        };
+        assert_eq!(load(3), Ok((state, Time::from_secs(2))));
+        assert_eq!(load(4), Err(Failure::Store { error: StoreError::NotFound }));
+    }
+}
