@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::record::Record;
 
-/// Why user code gave up. It fails the attempt.
+/// Why user code gave up. It fails the attempt. Any [`std::error::Error`] converts into it, so `?` works.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TaskError(Arc<str>);
 

@@ -6,7 +6,11 @@ use super::context::TaskContext;
 use super::error::TaskError;
 use crate::record::Record;
 
-/// What an operator's output depends on. Recovery and the `result` check rely on it.
+/// What an operator's output depends on.
+///
+/// Recovery relies on it: if a task may yield other records when it runs again, the driver also redoes the tasks that
+/// read the old ones. The `result` check relies on it to know whether a job has one right answer. An operator that
+/// claims to depend on less than it does can make a recovered result wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Behaviour {
@@ -25,7 +29,54 @@ pub enum Behaviour {
     Random,
 }
 
-/// One step of a task. Each attempt gets a fresh clone, so fields may hold its state.
+/// One step of a task's computation. Each attempt gets a fresh clone, so fields may hold its state.
+///
+/// # The order of calls
+///
+/// 1. [`open`](Self::open), once.
+/// 2. In a stream, [`restore`](Self::restore), if the task starts from saved state.
+/// 3. [`process`](Self::process) for each record. In a stream, [`snapshot`](Self::snapshot) comes between two records
+///    at each checkpoint.
+/// 4. [`finish`](Self::finish), after the last record. A stream takes at least one more snapshot after it.
+///
+/// What an operator pushes onto `out` goes to the next operator of the vertex, and from the last one to the vertex's
+/// edges or its sink. Calls take no virtual time: the vertex's cost says how long a task takes. Records from several
+/// producers arrive in an order that can differ from one attempt to the next.
+///
+/// # Errors
+///
+/// An `Err` fails the attempt, and the operator gets no further call. The driver then tries the task again with a fresh
+/// clone, as far as the restart strategy allows. To clean up however an attempt ends, use
+/// [`TaskContext::on_completion`].
+///
+/// # Example
+///
+/// ```
+/// # use wavetank_engine::Record;
+/// # use wavetank_engine::operator::{Behaviour, Operator, TaskContext, TaskError};
+/// /// Counts the records of its task.
+/// #[derive(Clone, Default)]
+/// struct Count(i64);
+///
+/// impl Operator for Count {
+///     fn behaviour(&self) -> Behaviour {
+///         Behaviour::Aggregate
+///     }
+///
+///     fn process(&mut self, _: Record, _: &mut TaskContext, _: &mut Vec<Record>) -> Result<(), TaskError> {
+///         self.0 += 1;
+///         Ok(())
+///     }
+///
+///     fn finish(&mut self, task: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {
+///         out.push(Record::new(i64::from(task.partition()), self.0));
+///         Ok(())
+///     }
+/// }
+/// ```
+///
+/// In a stream it would also need `snapshot` and `restore`, or a restart would lose the count. `Registry::operator`
+/// gives an operator the name by which scenarios use it.
 pub trait Operator {
     /// What its output depends on. Recovery and the `result` check rely on this.
     fn behaviour(&self) -> Behaviour;
@@ -38,7 +89,7 @@ pub trait Operator {
     /// Pushes onto `out` whatever the record yields now. An error fails the attempt.
     fn process(&mut self, record: Record, task: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError>;
 
-    /// Called after the last record.
+    /// Called after the last record, to push whatever the operator has held back.
     fn finish(&mut self, _task: &mut TaskContext, _out: &mut Vec<Record>) -> Result<(), TaskError> {
         Ok(())
     }

@@ -1,7 +1,4 @@
 //! Sinks: step-wise protocols that publish records in the shared store.
-//!
-//! Each step queues store operations. The engine sends them one at a time, and takes the next step when all are
-//! confirmed. A crash can fall between any two, and an operation can be applied though its reply is lost.
 
 use std::sync::Arc;
 
@@ -34,25 +31,99 @@ impl Publication {
     }
 }
 
-/// Each attempt gets a fresh clone, and so does the driver for the steps of the job.
+/// A protocol that publishes a vertex's records in the shared store.
+///
+/// Each attempt gets a fresh clone of the sink, and so does the driver for the steps of the job. A clone's fields die
+/// with it, so only the store carries anything from one attempt to another, or from a task to the driver.
+///
+/// # The order of calls
+///
+/// | Where | Calls |
+/// |---|---|
+/// | An attempt of a batch job | [`recover`](Self::recover), [`write`](Self::write) for each batch, [`prepare`](Self::prepare), and [`commit`](Self::commit) if the driver allows it |
+/// | An attempt of a stream | `recover`, [`restore`](Self::restore), and then `write`, [`snapshot`](Self::snapshot) and [`checkpoint_complete`](Self::checkpoint_complete) as records, barriers and notices come |
+/// | An attempt that fails, is killed or may not commit | [`abort`](Self::abort), after any of the above |
+/// | The driver | [`commit_job`](Self::commit_job) when every task has finished, or [`abort_job`](Self::abort_job) if the job fails or is cancelled before that |
+///
+/// Several attempts of one task can run at once: a speculative copy, or an attempt that the driver has given up but
+/// that is still alive.
+///
+/// # When operations happen
+///
+/// A call changes nothing in the store by itself. It only queues operations on its [`SinkContext`]. After it returns
+/// `Ok`, the engine sends them one at a time and in order, and each takes virtual time. The next call comes only when
+/// the store has answered all of them. Each operation is atomic, but a crash can fall between any two, and one that was
+/// sent is applied even if its sender dies.
+///
+/// # Errors
+///
+/// If a call returns `Err`, none of the operations that it queued is sent. The attempt fails and `abort` is called. An
+/// error in `commit_job` fails the job.
+///
+/// If the store answers an operation with an error, [`on_error`](Self::on_error) decides what happens. It also says
+/// what a timeout means.
+///
+/// # Example
+///
+/// This sink writes each partition as one object. A put of the same records does no harm when it is repeated, so a
+/// timeout can simply be retried, and so can the whole task.
+///
+/// ```
+/// # use wavetank_engine::Record;
+/// # use wavetank_engine::operator::{Publication, Sink, SinkContext, TaskError};
+/// # use wavetank_sim::{StoreError, StoreOp};
+/// #[derive(Clone, Default)]
+/// struct WholeFiles(Vec<Record>);
+///
+/// impl Sink for WholeFiles {
+///     fn publication(&self) -> Publication {
+///         Publication::Idempotent
+///     }
+///
+///     fn write(&mut self, records: &[Record], _: &mut SinkContext) -> Result<(), TaskError> {
+///         self.0.extend_from_slice(records);
+///         Ok(())
+///     }
+///
+///     fn commit(&mut self, store: &mut SinkContext) -> Result<(), TaskError> {
+///         store.put(&format!("part-{}", store.partition()), &self.0);
+///         Ok(())
+///     }
+///
+///     fn on_error(&mut self, failed: StoreOp, error: StoreError, store: &mut SinkContext) -> Result<(), TaskError> {
+///         if error != StoreError::TimedOut {
+///             return Err(error.into());
+///         }
+///         store.retry(failed);
+///         Ok(())
+///     }
+/// }
+/// ```
+///
+/// `Registry::sink` gives a sink the name by which scenarios use it.
 pub trait Sink {
-    /// Tells the driver what is safe after a failure.
+    /// When readers see the records. The driver decides from this what is safe after a failure, so it must be true of
+    /// the protocol. It is asked once, before the run.
     fn publication(&self) -> Publication;
 
-    /// Called first: the place to deal with what earlier attempts left behind. They may still be running.
+    /// The first call of an attempt, and the place to deal with what earlier attempts left behind. They may still be
+    /// running.
     fn recover(&mut self, _store: &mut SinkContext) -> Result<(), TaskError> {
         Ok(())
     }
 
-    /// Takes the next batch of the task's records.
+    /// Takes the next batch of the task's records. A batch is never empty, so a task without records gets no such call.
     fn write(&mut self, records: &[Record], store: &mut SinkContext) -> Result<(), TaskError>;
 
-    /// Called after the last record. Then the attempt asks the driver whether it may commit.
+    /// Called after the last record. When its operations are done, the attempt asks the driver whether it may commit. A
+    /// stream does not call it.
     fn prepare(&mut self, _store: &mut SinkContext) -> Result<(), TaskError> {
         Ok(())
     }
 
-    /// Called if the driver allows it. A stream calls neither this nor `prepare`.
+    /// Called if the driver grants the commit, which it does to one attempt of the task at a time. A kill cannot
+    /// interrupt the operations, but a crash can. If the attempt is lost, another may commit the task again, as far as
+    /// the sink's [`Publication`] allows. A stream does not call it.
     fn commit(&mut self, _store: &mut SinkContext) -> Result<(), TaskError> {
         Ok(())
     }
@@ -75,19 +146,52 @@ pub trait Sink {
         Ok(())
     }
 
-    /// Called if the attempt fails, is killed or may not commit. A crash skips it.
+    /// Called if the attempt fails, is killed or may not commit. The operation under way is answered first, and those
+    /// that were still queued are dropped.
+    ///
+    /// A crash skips it. It can also be the only call, if an operator fails to open.
     fn abort(&mut self, _store: &mut SinkContext) {}
 
-    /// Called on the driver when every task has committed, with each partition's generation. If the driver fails
-    /// meanwhile, the next one calls it again.
+    /// Called on the driver when every task has committed, and also when a stream has ended or been stopped. The job
+    /// succeeds once the queued operations have. If the driver fails meanwhile, the next one calls it again, so it must
+    /// be safe to repeat.
+    ///
+    /// `generations` holds the current [`generation`](SinkContext::generation) of each partition. What a task committed
+    /// in an earlier generation must not be published.
+    ///
+    /// An error fails the job, and `abort_job` is not called after it.
     fn commit_job(&mut self, _generations: &[u32], _store: &mut SinkContext) -> Result<(), TaskError> {
         Ok(())
     }
 
-    /// Called on the driver when the job fails or is cancelled.
+    /// Called on the driver when the job has failed or been cancelled. The job's attempts may still be running.
     fn abort_job(&mut self, _store: &mut SinkContext) {}
 
-    /// Called when an operation fails. `Ok` goes on, first with any operations queued here.
+    /// Called when the store answers an operation with an error, whichever call queued it.
+    ///
+    /// | Error | What became of the operation |
+    /// |---|---|
+    /// | [`StoreError::TimedOut`] | Unknown. No reply came within the store's `timeout`, and it may have been applied |
+    /// | [`StoreError::NotFound`] | It was not applied: the object to rename does not exist |
+    ///
+    /// Return `Ok` to go on. Operations that are queued here go first, and then those that were still waiting. The
+    /// failed one is sent again only if you [`retry`](SinkContext::retry) it. Return `Err`, as the default does, to
+    /// drop all waiting operations and fail the attempt, or the job during `commit_job`. During `abort` and `abort_job`
+    /// it only drops them.
+    ///
+    /// # Timeouts
+    ///
+    /// After a timeout, either repeat an operation that is safe to repeat, or look with
+    /// [`was_applied`](SinkContext::was_applied). A repeated append writes its records twice, and a repeated rename
+    /// finds nothing to rename.
+    ///
+    /// The simulated store times out only by losing the reply to an operation that has reached it. A real store can
+    /// also lose the request, so a run cannot show that it is wrong to take a timeout for a success.
+    ///
+    /// # A new driver
+    ///
+    /// Once a later driver has taken over, the store refuses the operations of the old one and of its attempts with
+    /// [`StoreError::Fenced`]. No retry can help then, so any error counts as unhandled and this method is not called.
     fn on_error(&mut self, _failed: StoreOp, error: StoreError, _store: &mut SinkContext) -> Result<(), TaskError> {
         Err(error.into())
     }

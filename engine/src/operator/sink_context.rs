@@ -31,8 +31,30 @@ pub(crate) struct Writer {
     pub safeguards: Safeguards,
 }
 
-/// A sink's view of the store. Keys are relative to the vertex's own folder, and readers see an object unless a part
-/// of its key starts with `_`.
+/// A [`Sink`](super::Sink)'s view of the shared store, for the length of one call.
+///
+/// - **Keys** are relative to the vertex's own folder, which all its tasks and the driver share. Readers, and so the
+///   checks, see an object unless a part of its key starts with `_`. `_temporary/3` is hidden, and `part-3` is
+///   published.
+/// - **Reads** (`get`, `list` and `was_applied`) answer at once and cannot fail. They show the store as it is now,
+///   without the operations that this call has queued.
+/// - **Writes** (`put`, `append`, `rename`, `promote`, `delete`, `delete_all` and `retry`) are only queued. After the
+///   call has returned `Ok`, they are sent one at a time and in order. Other attempts can change the store between a
+///   read and a write, and between two writes. A write that fails goes to [`Sink::on_error`](super::Sink::on_error).
+///
+/// ```
+/// # use wavetank_engine::Record;
+/// # use wavetank_engine::operator::SinkContext;
+/// fn publish(records: &[Record], store: &mut SinkContext) {
+///     let hidden = format!("_temporary/{}", store.attempt_id());
+///     store.put(&hidden, records);
+///     // `store.get(&hidden)` would still find nothing, because the put has not been sent.
+///     store.rename(&hidden, &format!("part-{}", store.partition()));
+/// }
+/// ```
+///
+/// In `commit_job` and `abort_job` there is no task: the partition and the generation are 0, and the attempt id is
+/// `u32::MAX`.
 pub struct SinkContext<'a> {
     writer: Writer,
     store: &'a Store,
@@ -51,60 +73,67 @@ impl<'a> SinkContext<'a> {
         (self.queued, self.probes)
     }
 
+    /// The task's index in its vertex, from 0.
     pub fn partition(&self) -> u32 {
         self.writer.partition
     }
 
-    /// Unique in the run.
+    /// A number that no other attempt of the run has. Use it to name files that attempts must not share.
     pub fn attempt_id(&self) -> u32 {
         self.writer.attempt.0
     }
 
-    /// Rises when what earlier attempts of the task committed no longer counts.
+    /// Rises when what earlier attempts of the task committed no longer counts, for example because the task is rolled
+    /// back and will now yield other records. A staged sink files its task commit under this number, and
+    /// [`commit_job`](super::Sink::commit_job) is told which to publish.
     pub fn generation(&self) -> u32 {
         self.writer.generation
     }
 
-    /// The records of an object as it is now. Queued operations have not happened yet.
+    /// The records of an object as it is now, or `None` if there is no such object.
     pub fn get(&self, key: &str) -> Option<Vec<Record>> {
         Record::decode(&self.store.get(&self.full_key(key))?.bytes)
     }
 
-    /// The keys that start with `prefix`, in order.
+    /// The keys that start with `prefix` as they are now, in order, hidden ones included.
     pub fn list(&self, prefix: &str) -> Vec<String> {
         self.store.list(&self.full_key(prefix)).map(|(key, _)| key[self.folder.len()..].to_string()).collect()
     }
 
+    /// Queues a write that creates the object or replaces it.
     pub fn put(&mut self, key: &str, records: &[Record]) {
         let origin = self.writer.attempt.0.into();
         self.queued.push(StoreOp::Put { key: self.full_key(key), bytes: Record::encode(records), origin });
     }
 
-    /// Creates the object if need be.
+    /// Queues a write that adds the records to the object, and creates it if need be. It is not safe to repeat.
     pub fn append(&mut self, key: &str, records: &[Record]) {
         let origin = self.writer.attempt.0.into();
         self.queued.push(StoreOp::Append { key: self.full_key(key), bytes: Record::encode(records), origin });
     }
 
-    /// Replaces `to` atomically.
+    /// Queues an atomic rename that replaces `to`. It fails with [`StoreError::NotFound`] if `from` does not exist.
     pub fn rename(&mut self, from: &str, to: &str) {
         self.queued.push(StoreOp::Rename { from: self.full_key(from), to: self.full_key(to) });
     }
 
-    /// Gives every key under the prefix `from` the prefix `to`, unless that key is taken.
+    /// Queues one atomic operation that gives every key under the prefix `from` the prefix `to` instead. An object
+    /// whose new key is taken stays where it is. It is safe to repeat.
     pub fn promote(&mut self, from: &str, to: &str) {
         self.queued.push(StoreOp::Promote { from: self.full_key(from), to: self.full_key(to) });
     }
 
+    /// Queues a delete, which succeeds also if there is no such object.
     pub fn delete(&mut self, key: &str) {
         self.queued.push(StoreOp::Delete { key: self.full_key(key) });
     }
 
+    /// Queues one atomic operation that deletes every object whose key starts with `prefix`.
     pub fn delete_all(&mut self, prefix: &str) {
         self.queued.push(StoreOp::DeleteAll { prefix: self.full_key(prefix) });
     }
 
-    /// Sends an operation from [`Sink::on_error`] again.
+    /// Queues the operation that [`Sink::on_error`](super::Sink::on_error) was given, to be sent again.
     pub fn retry(&mut self, failed: StoreOp) {
         self.queued.push(failed);
     }
@@ -114,7 +143,10 @@ impl<'a> SinkContext<'a> {
         self.probes.push(Probe::of_plug_in(name));
     }
 
-    /// Whether the store itself shows that an operation without a reply was applied. It cannot tell for an append.
+    /// Whether the store is now as the operation would have left it: a put's object has its bytes, or what was to be
+    /// renamed, promoted or deleted is gone. Use it after a timeout.
+    ///
+    /// It cannot tell who made it so, and for an append it is always false.
     pub fn was_applied(&self, op: &StoreOp) -> bool {
         self.store.shows(op)
     }

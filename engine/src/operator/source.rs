@@ -7,6 +7,26 @@ use wavetank_sim::stable_hash;
 use crate::record::Record;
 
 /// Data that can be read in parts, any number of times.
+///
+/// A task reads the part with its own index, out of as many parts as its vertex has tasks. If the vertex has `splits`,
+/// there are that many parts, and tasks pull them one at a time. A part is read again whenever its task runs again, and
+/// the `result` check reads it too. Reading cannot fail and takes no virtual time: the vertex's cost says how long it
+/// takes. In a stream, the vertex's `rate` says when each record is due.
+///
+/// ```
+/// # use wavetank_engine::Record;
+/// # use wavetank_engine::operator::Source;
+/// /// The squares of the numbers below 100.
+/// struct Squares;
+///
+/// impl Source for Squares {
+///     fn read(&self, part: u32, parts: u32) -> Vec<Record> {
+///         (i64::from(part)..100).step_by(parts as usize).map(|number| Record::new(number, number * number)).collect()
+///     }
+/// }
+///
+/// assert_eq!(Squares.read(0, 3).len() + Squares.read(1, 3).len() + Squares.read(2, 3).len(), 100);
+/// ```
 pub trait Source: Send + Sync {
     /// One of `parts` parts. The same arguments must give the same records in the same order.
     fn read(&self, part: u32, parts: u32) -> Vec<Record>;

@@ -50,17 +50,40 @@ impl<'a> Recovery<'a> {
 }
 
 /// Decides what is redone after a failure.
+///
+/// The unit is the pipelined region, and the region of the failed task is always redone. Whatever a strategy names, the
+/// driver adds the producers of lost inputs and the tasks that read indeterminate output, so no strategy can make a
+/// result wrong. Whether the job may restart at all, and after what delay, is the setting `restart`.
+///
+/// ```
+/// # use wavetank_engine::ids::TaskId;
+/// # use wavetank_engine::policy::{Failover, Recovery};
+/// /// Redoes every task of a failed task's vertex.
+/// #[derive(Clone)]
+/// struct WholeVertex;
+///
+/// impl Failover for WholeVertex {
+///     fn also_redo(&self, recovery: &Recovery, failed: &[TaskId]) -> Vec<TaskId> {
+///         failed.iter().flat_map(|&task| recovery.graph.vertex(task).tasks()).collect()
+///     }
+/// }
+/// ```
 pub trait Failover {
     /// Tasks whose regions are redone along with those of `failed`, which failed or lost their output. Regions that
     /// have not started are left as they are.
+    ///
+    /// One failure can bring several calls: if a region that is redone needs an output that is lost, the strategy is
+    /// asked about its producer too. So the answer must depend on the arguments alone.
     fn also_redo(&self, recovery: &Recovery, failed: &[TaskId]) -> Vec<TaskId>;
 
-    /// If false, the attempts of a region of one task go on as zombies, and their success may still count.
+    /// Whether the running attempts of the regions to redo are killed. If false, the attempts of a region of one task
+    /// go on as zombies, and their success may still count.
     fn kills_running(&self) -> bool {
         true
     }
 
-    /// If false, records that a task has returned to the driver are out for good.
+    /// Whether records that a task has returned to the driver can be taken back. If they cannot, and the task would now
+    /// yield others, the job fails.
     fn revokes_results(&self) -> bool {
         true
     }

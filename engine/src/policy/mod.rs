@@ -1,4 +1,5 @@
-//! The choices that the driver leaves to plug-ins. A run gets its own clone of each, so a policy may keep state.
+//! The choices that the driver leaves to plug-ins. Each driver gets its own clone of each, so a policy may keep
+//! state, and loses it when a new driver takes over.
 
 mod failover;
 mod late;

@@ -17,7 +17,7 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
-    /// Draws of this request's own.
+    /// Random draws that depend only on the seed, the task and its number of earlier attempts.
     pub fn random(&self) -> Stream {
         Stream::new(self.seed, "placement", (self.vertex.key, self.partition, self.earlier_attempts))
     }
@@ -36,8 +36,31 @@ pub struct Offer {
 }
 
 /// Decides on which worker a task runs.
+///
+/// The driver first picks the task, by the [`JobOrder`](super::JobOrder) and by locality. It then offers only workers
+/// that have a free slot and enough resources, that are not excluded, and that are as local as the task still insists
+/// on.
+///
+/// ```
+/// # use wavetank_engine::policy::{Offer, Placement, Request};
+/// /// The fastest worker.
+/// #[derive(Clone)]
+/// struct Fastest;
+///
+/// impl Placement for Fastest {
+///     fn choose(&mut self, _: &Request, offers: &mut dyn Iterator<Item = Offer>) -> Option<Offer> {
+///         offers.max_by(|one, other| one.speed.total_cmp(&other.speed))
+///     }
+/// }
+/// ```
 pub trait Placement {
-    /// Takes one of the offers, or none to wait for better ones. Workers with more free slots come first.
+    /// Takes one of the offers. There is at least one, and workers with more free slots come first.
+    ///
+    /// With `None` the task waits. It is asked about again in the next round of offers, which comes within one
+    /// `heartbeat_interval`. A choice is not yet a launch: a region gets all its slots or none, so the same task may be
+    /// asked about again.
+    ///
+    /// The driver panics if the task cannot run on the worker that is returned.
     fn choose(&mut self, request: &Request, offers: &mut dyn Iterator<Item = Offer>) -> Option<Offer>;
 }
 

@@ -11,6 +11,7 @@ use crate::ids::{TaskId, WorkerId};
 pub struct RunningTask {
     pub task: TaskId,
     pub worker: WorkerId,
+    /// The time since the attempt was launched.
     pub elapsed: Time,
     /// As of its worker's last heartbeat, if the policy wants it.
     pub progress: Option<Progress>,
@@ -29,16 +30,39 @@ pub struct Progress {
 /// How far one task set has got.
 #[non_exhaustive]
 pub struct SetProgress<'a> {
+    /// How many tasks the set has, finished or not.
     pub tasks: usize,
     /// How long each successful attempt took, ascending.
     pub durations: &'a [Time],
+    /// The running tasks that can be copied.
     pub running: &'a [RunningTask],
-    /// The speculative attempts that run in the whole cluster, and its slots.
+    /// How many speculative attempts run in the whole cluster.
     pub copies: usize,
+    /// How many slots the whole cluster has, free or not.
     pub slots: usize,
 }
 
 /// Decides which running tasks get a second attempt.
+///
+/// Every `speculation_interval`, the driver calls [`stragglers`](Self::stragglers) for each task set that has tasks
+/// which can be copied. Tasks of a stream, tasks that pull splits and tasks that share a pipelined region with others
+/// cannot. A copy waits for a free slot behind the pending tasks of its set, and the first attempt to succeed counts.
+///
+/// ```
+/// # use wavetank_engine::ids::TaskId;
+/// # use wavetank_engine::policy::{SetProgress, Speculation};
+/// # use wavetank_sim::Time;
+/// /// Copies every task that has run for more than a minute.
+/// #[derive(Clone)]
+/// struct AfterAMinute;
+///
+/// impl Speculation for AfterAMinute {
+///     fn stragglers(&mut self, set: &SetProgress) -> Vec<TaskId> {
+///         let slow = set.running.iter().filter(|running| running.elapsed > Time::from_secs(60));
+///         slow.map(|running| running.task).collect()
+///     }
+/// }
+/// ```
 pub trait Speculation {
     /// If false, the driver does not ask, and sets no timer to do so.
     fn is_enabled(&self) -> bool {
@@ -58,7 +82,8 @@ pub trait Speculation {
         true
     }
 
-    /// The running tasks to copy, the most urgent first. A copy avoids every host on which its task has had an attempt.
+    /// The running tasks to copy, the most urgent first. The answer replaces the last one for this set, so name a task
+    /// again for as long as it should be copied. A copy avoids every host on which its task has had an attempt.
     fn stragglers(&mut self, set: &SetProgress) -> Vec<TaskId>;
 }
 
