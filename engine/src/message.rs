@@ -1,4 +1,4 @@
-//! What the driver and the workers say to each other, and to their future selves.
+//! What the driver and the workers say to each other, and the timers that they set.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use crate::ids::{AttemptId, EdgeId, Epoch, JobId, TaskId, VertexId, WorkerId};
 use crate::record::Record;
 use crate::shuffle::{FetchRequest, Listing, MapStatus};
 use crate::shuffle_file::ShuffleFile;
-use crate::state::TaskState;
+use crate::state::TaskSnapshot;
 
 /// The engine's types, as the simulator needs them.
 pub struct Wire;
@@ -45,10 +45,10 @@ pub enum Message {
 
     // Sent once, since something else makes up for their loss.
     /// A new driver announces itself.
-    Lead,
+    NewLeader,
     /// The driver has no more use for this incarnation.
     Retire(Incarnation),
-    CheckpointOrder(AttemptId, CheckpointOrder),
+    Checkpoint(AttemptId, CheckpointOrder),
     /// The share of its work that an attempt has done.
     Progress(AttemptId, f64),
 
@@ -81,7 +81,7 @@ pub struct Packet<M> {
 #[derive(Clone)]
 pub enum Order {
     /// The first order to a worker that joins: which of the files on its disk still count.
-    Keep(Vec<Rc<MapStatus>>),
+    KeepOutputs(Vec<Rc<MapStatus>>),
     Launch(Rc<Launch>),
     Kill(AttemptId),
     /// Frees the blocking outputs of these attempts.
@@ -94,7 +94,7 @@ pub enum Order {
         edge: EdgeId,
         listing: Result<Rc<Listing>, TaskId>,
     },
-    DoubtAnswer {
+    IsRegisteredAnswer {
         read: ReadId,
         is_registered: bool,
     },
@@ -102,7 +102,7 @@ pub enum Order {
         attempt: AttemptId,
         split: Option<u32>,
     },
-    CheckpointOrder(AttemptId, CheckpointOrder),
+    Checkpoint(AttemptId, CheckpointOrder),
 }
 
 /// What the driver tells a task of a stream about a checkpoint.
@@ -132,7 +132,7 @@ pub enum Report {
         edge: EdgeId,
     },
     /// An output cannot be reached. Is it worth trying again?
-    Doubt {
+    IsRegistered {
         read: ReadId,
         producer: TaskId,
         output: AttemptId,
@@ -173,7 +173,7 @@ pub struct Restore {
 
 pub enum Saved {
     /// Empty, or dealt out from a savepoint.
-    Initial(Rc<TaskState>),
+    Initial(Rc<TaskSnapshot>),
     Checkpoint(u64, AttemptId),
 }
 
@@ -242,7 +242,7 @@ pub enum Token {
     RecordsDue(AttemptId),
     StateSaved(AttemptId, u64),
 
-    Patrol,
+    CheckTimeouts,
     Speculate,
     LocalityWait,
     Disconnected(WorkerId, Incarnation),
@@ -250,14 +250,14 @@ pub enum Token {
     StartWorker(WorkerId),
     Idle(WorkerId),
     Leave(WorkerId),
-    Prepared(VertexId),
+    LagOver(VertexId),
     Submit(JobId),
     Resubmit(JobId),
     JobStored(VertexId),
     TermStored,
     Journalled(JobId),
-    /// An operation whose reply does not matter.
-    Tidied,
+    /// Nothing waits for this reply.
+    CheckpointDeleted,
     CheckpointDue(JobId),
     TriggerAgain(JobId, u64),
     CheckpointTimeout(JobId, u64),

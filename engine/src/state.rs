@@ -18,7 +18,7 @@ pub struct Cursor {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct TaskState {
+pub struct TaskSnapshot {
     /// Without them a source starts from its beginning.
     pub cursors: Option<Vec<Cursor>>,
     /// One for each operator.
@@ -28,13 +28,13 @@ pub struct TaskState {
     pub has_finished: bool,
 }
 
-impl TaskState {
+impl TaskSnapshot {
     pub fn encode(&self) -> Vec<u8> {
         postcard::to_extend(self, Vec::new()).expect("a vector takes any state")
     }
 
     /// The state under this key, with its size.
-    pub fn load(store: &Store, key: &str) -> Option<(TaskState, u64)> {
+    pub fn load(store: &Store, key: &str) -> Option<(TaskSnapshot, u64)> {
         let bytes = &store.get(key)?.bytes;
         Some((postcard::from_bytes(bytes).ok()?, bytes.len() as u64))
     }

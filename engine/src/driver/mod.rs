@@ -35,8 +35,8 @@ mod testing;
 use cluster::Autoscaler;
 use commit::Requester;
 use dag::task_failure::Blame;
-use dag::{job_end, job_start, membership, output_loss, readiness, resubmission, starvation};
-use dag::{task_failure, task_success, waiting};
+use dag::{early_attempts, task_failure, task_success};
+use dag::{job_end, job_start, membership, output_loss, readiness, starvation, submission};
 pub use leadership::LAST_TERM;
 use leadership::{Entry, Leadership};
 use parts::Parts;
@@ -70,7 +70,7 @@ impl<'a> Driver<'a> {
 
     pub fn handle(&mut self, input: Input<Wire>, cx: &mut Cx) {
         // A driver looks at the store's term only when it has cause to, so a deposed one may go on for a while.
-        let checks_term = matches!(input, Input::Timer(Token::Patrol) | Input::Store(_, Err(_)));
+        let checks_term = matches!(input, Input::Timer(Token::CheckTimeouts) | Input::Store(_, Err(_)));
         if checks_term && self.leadership.exit_if_deposed(cx) {
             return;
         }
@@ -111,7 +111,7 @@ impl<'a> Driver<'a> {
     }
 
     fn begin_leading(&mut self, cx: &mut Cx) {
-        cx.set_timer(self.env.settings.heartbeat_interval, Token::Patrol);
+        cx.set_timer(self.env.settings.heartbeat_interval, Token::CheckTimeouts);
         job_start::schedule_all(&mut self.parts, cx);
     }
 
@@ -165,10 +165,10 @@ impl<'a> Driver<'a> {
             Report::Ended { attempt, outcome: Err(failure) } => {
                 task_failure::handle(parts, attempt, failure, Blame::Task, cx)
             }
-            Report::Locate { attempt, edge } => waiting::handle_locate(parts, attempt, edge, cx),
-            Report::Doubt { read, producer, output } => {
+            Report::Locate { attempt, edge } => early_attempts::handle_locate(parts, attempt, edge, cx),
+            Report::IsRegistered { read, producer, output } => {
                 let is_registered = parts.outputs.is_registered(producer, output);
-                parts.workers.send(worker, Order::DoubtAnswer { read, is_registered }, cx);
+                parts.workers.send(worker, Order::IsRegisteredAnswer { read, is_registered }, cx);
             }
             Report::NextSplit(attempt) => parts.launcher().handle_split_request(attempt, cx),
             Report::Producing(attempt) => readiness::handle_producing(parts, attempt, cx),
@@ -192,7 +192,7 @@ impl<'a> Driver<'a> {
     fn handle_timer(&mut self, token: Token, cx: &mut Cx) {
         let Driver { parts, autoscaler, offers, .. } = self;
         match token {
-            Token::Patrol => self.check_timeouts(cx),
+            Token::CheckTimeouts => self.check_timeouts(cx),
             Token::Resend(worker) => parts.workers.handle_resend_timer(worker, cx),
             Token::Disconnected(worker, incarnation) => {
                 membership::lose(parts, worker, incarnation, WorkerLossCause::Disconnected, cx)
@@ -204,8 +204,8 @@ impl<'a> Driver<'a> {
             Token::Leave(worker) => membership::review(parts, autoscaler, worker, cx),
 
             Token::Submit(job) => job_start::submit(parts, job, cx),
-            Token::Resubmit(job) => resubmission::handle_timer(parts, job, cx),
-            Token::Prepared(vertex) => readiness::handle_lag_over(parts, vertex, cx),
+            Token::Resubmit(job) => submission::handle_timer(parts, job, cx),
+            Token::LagOver(vertex) => readiness::handle_lag_over(parts, vertex, cx),
             Token::Speculate => parts.scheduler.handle_speculation_timer(cx),
             Token::LocalityWait => {
                 offers.handle_locality_timer();
@@ -248,7 +248,7 @@ impl<'a> Driver<'a> {
                 _ => {}
             },
             Token::JobStored(vertex) => job_end::handle_sink_reply(parts, vertex, reply, cx),
-            Token::Tidied => {}
+            Token::CheckpointDeleted => {}
             _ => unreachable!("the driver sends the store nothing else"),
         }
     }
@@ -259,7 +259,7 @@ impl<'a> Driver<'a> {
         for (worker, incarnation) in parts.workers.timed_out(cx.now()) {
             membership::lose(parts, worker, incarnation, WorkerLossCause::TimedOut, cx);
         }
-        cx.set_timer(self.env.settings.heartbeat_interval, Token::Patrol);
+        cx.set_timer(self.env.settings.heartbeat_interval, Token::CheckTimeouts);
         if parts.scheduler.attempts().live_count() > 0 || self.autoscaler.may_grow(&parts.workers, cx.now()) {
             parts.scheduler.note_none_stuck();
         } else {
@@ -278,7 +278,7 @@ impl<'a> Driver<'a> {
         {
             parts.outputs.send_releases(&mut parts.workers, cx);
             let waiters = parts.scheduler.waiters_mut().begin_review();
-            waiting::review(parts, waiters, cx);
+            early_attempts::review(parts, waiters, cx);
             if parts.scheduler.begin_offers() {
                 self.offers.make(&mut parts.launcher(), cx);
                 starvation::yield_if_starved(parts, cx);

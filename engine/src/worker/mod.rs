@@ -117,15 +117,15 @@ impl<'a> Worker<'a> {
             Message::Retire(incarnation) if incarnation == cx.incarnation() => cx.exit(None),
             Message::CommitAnswer { attempt, granted: true } => self.deliver(attempt, Event::CommitGranted, cx),
             Message::CommitAnswer { attempt, granted: false } => self.deliver(attempt, Event::CommitDenied, cx),
-            Message::Lead => self.services.driver.send_heartbeat(cx),
-            Message::CheckpointOrder(id, order) => self.deliver(id, Event::Checkpoint(order), cx),
+            Message::NewLeader => self.services.driver.send_heartbeat(cx),
+            Message::Checkpoint(id, order) => self.deliver(id, Event::Checkpoint(order), cx),
             _ => {}
         }
     }
 
     fn handle_order(&mut self, order: Order, cx: &mut Cx) {
         match order {
-            Order::Keep(outputs) => {
+            Order::KeepOutputs(outputs) => {
                 self.services.files.keep_only(&outputs, self.id, cx);
                 if self.env.settings.shuffle_storage().outlives_worker() && !outputs.is_empty() {
                     cx.record(Claim::Probe { probe: Probe::OUTPUT_OUTLIVED_WORKER });
@@ -142,14 +142,14 @@ impl<'a> Worker<'a> {
             Order::Locations { attempt, edge, listing } => {
                 self.deliver(attempt, Event::Input(InputEvent::Locations(edge, listing)), cx);
             }
-            Order::DoubtAnswer { read, is_registered: true } => {
+            Order::IsRegisteredAnswer { read, is_registered: true } => {
                 self.deliver(read.attempt, Event::Input(InputEvent::OutputStillRegistered(read)), cx);
             }
-            Order::DoubtAnswer { read, is_registered: false } => {
+            Order::IsRegisteredAnswer { read, is_registered: false } => {
                 self.deliver(read.attempt, Event::Input(InputEvent::OutputUnregistered(read)), cx);
             }
             Order::Split { attempt, split } => self.deliver(attempt, Event::Split(split), cx),
-            Order::CheckpointOrder(id, order) => self.deliver(id, Event::Checkpoint(order), cx),
+            Order::Checkpoint(id, order) => self.deliver(id, Event::Checkpoint(order), cx),
         }
     }
 

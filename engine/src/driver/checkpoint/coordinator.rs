@@ -21,7 +21,7 @@ use crate::ids::{AttemptId, JobId, TaskId};
 use crate::message::{CheckpointOrder, Cx, Message, Order, Restore, Saved, Token};
 use crate::probe::Probe;
 use crate::safeguard::Safeguard;
-use crate::state::{TaskState, checkpoints_folder};
+use crate::state::{TaskSnapshot, checkpoints_folder};
 
 struct RunningRegion {
     attempts: Vec<AttemptRef>,
@@ -40,7 +40,7 @@ pub struct CheckpointCoordinator<'a> {
     last_stored: u64,
     last_triggered: u64,
     /// What a savepoint has left to each task.
-    inherited: BTreeMap<TaskId, Rc<TaskState>>,
+    inherited: BTreeMap<TaskId, Rc<TaskSnapshot>>,
     /// Checkpoints that wait for their tasks, and those that wait for the store. Both are in ascending order.
     pending: VecDeque<PendingCheckpoint>,
     storing: VecDeque<PendingCheckpoint>,
@@ -61,7 +61,7 @@ impl<'a> CheckpointCoordinator<'a> {
         env: &'a Environment<'a>,
         job: JobId,
         latest: CompletedCheckpoint,
-        inherited: BTreeMap<TaskId, Rc<TaskState>>,
+        inherited: BTreeMap<TaskId, Rc<TaskSnapshot>>,
     ) -> CheckpointCoordinator<'a> {
         CheckpointCoordinator {
             env,
@@ -330,12 +330,12 @@ impl<'a> CheckpointCoordinator<'a> {
 
 /// Over the link, behind all earlier orders to that worker.
 fn send_in_order(to: AttemptRef, order: CheckpointOrder, workers: &mut WorkerRegistry, cx: &mut Cx) {
-    workers.send(to.worker, Order::CheckpointOrder(to.attempt, order), cx);
+    workers.send(to.worker, Order::Checkpoint(to.attempt, order), cx);
 }
 
 /// As a plain message, which may be lost or overtaken.
 fn send_once(to: AttemptRef, order: CheckpointOrder, cx: &mut Cx) {
-    cx.send(to.worker.node(), Message::CheckpointOrder(to.attempt, order));
+    cx.send(to.worker.node(), Message::Checkpoint(to.attempt, order));
 }
 
 #[cfg(test)]

@@ -12,13 +12,13 @@ use crate::history::{Abort, JobOutcome};
 use crate::ids::{JobId, TaskId, VertexId};
 use crate::message::Cx;
 use crate::probe::Probe;
-use crate::state::{TaskState, state_key};
+use crate::state::{TaskSnapshot, state_key};
 
 pub struct Savepoint<'a> {
     graph: &'a Workload,
     job: JobId,
     origin: u64,
-    states: BTreeMap<VertexId, Vec<TaskState>>,
+    states: BTreeMap<VertexId, Vec<TaskSnapshot>>,
 }
 
 impl<'a> Savepoint<'a> {
@@ -29,9 +29,9 @@ impl<'a> Savepoint<'a> {
             return None;
         }
         let checkpoint = Journal::checkpoint(store, job)?;
-        let mut states: BTreeMap<VertexId, Vec<TaskState>> = BTreeMap::new();
+        let mut states: BTreeMap<VertexId, Vec<TaskSnapshot>> = BTreeMap::new();
         for (task, handle) in checkpoint.handles {
-            let (state, _) = TaskState::load(store, &state_key(job, handle.checkpoint, handle.attempt))?;
+            let (state, _) = TaskSnapshot::load(store, &state_key(job, handle.checkpoint, handle.attempt))?;
             states.entry(graph.vertex_id(task)).or_default().push(state);
         }
         Some(Savepoint { graph, job, origin: checkpoint.origin, states })
@@ -49,7 +49,7 @@ impl<'a> Savepoint<'a> {
         let matched: BTreeSet<_> = new_ids.filter_map(|id| graph.predecessor(id, self.job)).collect();
         for (&vertex, states) in &self.states {
             for old in &graph.vertices[vertex].state_ids {
-                let is_empty = |state: &TaskState| match old.holder {
+                let is_empty = |state: &TaskSnapshot| match old.holder {
                     Holder::Operator(position) => state.operators[position].is_empty(),
                     Holder::Source => false,
                 };
@@ -62,7 +62,7 @@ impl<'a> Savepoint<'a> {
     }
 
     /// The state that each task of the new job starts with.
-    pub fn redistribute(&self, new_job: JobId, cx: &mut Cx) -> BTreeMap<TaskId, Rc<TaskState>> {
+    pub fn redistribute(&self, new_job: JobId, cx: &mut Cx) -> BTreeMap<TaskId, Rc<TaskSnapshot>> {
         let mut states = BTreeMap::new();
         for &vertex in &self.graph.jobs[new_job].vertices {
             let vertex = &self.graph.vertices[vertex];
@@ -71,8 +71,8 @@ impl<'a> Savepoint<'a> {
         states
     }
 
-    fn states_for(&self, vertex: &Vertex, cx: &mut Cx) -> Vec<TaskState> {
-        let empty = TaskState { operators: vec![Vec::new(); vertex.operators.len()], ..TaskState::default() };
+    fn states_for(&self, vertex: &Vertex, cx: &mut Cx) -> Vec<TaskSnapshot> {
+        let empty = TaskSnapshot { operators: vec![Vec::new(); vertex.operators.len()], ..TaskSnapshot::default() };
         let mut new = vec![empty; vertex.parallelism as usize];
         let matches = vertex.state_ids.iter().filter_map(|id| Some((id.holder, self.graph.predecessor(id, self.job)?)));
         for (position, (new_holder, (old_vertex, old_holder))) in matches.enumerate() {
@@ -97,7 +97,7 @@ impl<'a> Savepoint<'a> {
 }
 
 /// At the same parallelism each task keeps its records. Otherwise each goes to the task that owns its key group.
-fn move_keyed_state(old: &[TaskState], from: usize, new: &mut [TaskState], to: usize, vertex: &Vertex) {
+fn move_keyed_state(old: &[TaskSnapshot], from: usize, new: &mut [TaskSnapshot], to: usize, vertex: &Vertex) {
     let key_groups = vertex.max_parallelism.expect("a stream has key groups");
     for (index, state) in old.iter().enumerate() {
         for record in &state.operators[from] {
@@ -109,7 +109,7 @@ fn move_keyed_state(old: &[TaskState], from: usize, new: &mut [TaskState], to: u
 }
 
 /// At the same parallelism each task keeps its parts of the source. Otherwise they go to the tasks in turn.
-fn move_source_state(old: &[TaskState], new: &mut [TaskState]) {
+fn move_source_state(old: &[TaskSnapshot], new: &mut [TaskSnapshot]) {
     // A task that gets no part must not start the source from its beginning.
     for state in new.iter_mut() {
         state.cursors.get_or_insert_default();
@@ -130,8 +130,8 @@ mod tests {
     #[test]
     fn rescaling_deals_out_the_parts_of_a_source_and_leaves_spare_tasks_without_any() {
         let cursor = |part| Cursor { part, parts: 2, lanes: 1, offset: 5, is_spent: false };
-        let old = [TaskState { cursors: Some(vec![cursor(0), cursor(1)]), ..TaskState::default() }];
-        let mut new = vec![TaskState::default(); 3];
+        let old = [TaskSnapshot { cursors: Some(vec![cursor(0), cursor(1)]), ..TaskSnapshot::default() }];
+        let mut new = vec![TaskSnapshot::default(); 3];
         move_source_state(&old, &mut new);
         let cursors: Vec<_> = new.into_iter().map(|state| state.cursors).collect();
         assert_eq!(cursors, [Some(vec![cursor(0)]), Some(vec![cursor(1)]), Some(vec![])]);

@@ -113,7 +113,7 @@ impl<'a> CommitCoordinator<'a> {
         }
         let task = who.task;
         self.locks.remove(&task);
-        // A commit cannot be interrupted, so these came before it began.
+        // A worker does not let a kill or an injected error interrupt a commit, so this attempt has not begun its own.
         if matches!(failure, Failure::Killed | Failure::Injected) {
             return Ok(());
         }
@@ -184,7 +184,7 @@ mod tests {
     }
 
     #[test]
-    fn the_lock_passes_on_only_when_its_holder_fails_and_never_to_one_that_was_denied() {
+    fn a_failed_holders_lock_goes_to_a_retry_and_not_to_an_attempt_that_was_denied() {
         let setup = with_sink(Commit::Staged);
         let env = environment(&setup);
         let mut sim = TestSimulation::new(&setup);

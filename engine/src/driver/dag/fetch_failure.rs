@@ -4,7 +4,7 @@
 //! held, and after the delay it is resubmitted behind the producers that it lacks.
 
 use super::hold::hold;
-use super::{job_end, output_loss, resubmission};
+use super::{job_end, output_loss, submission};
 use crate::driver::parts::Parts;
 use crate::driver::scheduler::Attempt;
 use crate::history::{Claim, Failure, FetchFailure, FetchProblem, Loss};
@@ -12,7 +12,7 @@ use crate::ids::{Epoch, SetId, WorkerId};
 use crate::message::Cx;
 
 /// Whether the failure counts against the limits. An output that the driver itself withdrew is nobody's fault.
-pub fn counts(parts: &Parts, fetch: FetchFailure) -> bool {
+pub fn counts_against_limits(parts: &Parts, fetch: FetchFailure) -> bool {
     let is_registered = fetch.output.is_some_and(|output| parts.outputs.is_registered(fetch.producer, output));
     let lost = parts.outputs.lost_to_fault(fetch.producer);
     let was_lost_to_fault = lost.is_some_and(|lost| fetch.output.is_none_or(|output| output == lost));
@@ -22,17 +22,17 @@ pub fn counts(parts: &Parts, fetch: FetchFailure) -> bool {
 /// `reader` is the current attempt of its task.
 pub fn handle(parts: &mut Parts, reader: &Attempt, fetch: FetchFailure, cx: &mut Cx) {
     let task = reader.who.task;
-    let is_counted = counts(parts, fetch);
-    let fails_set = is_counted && parts.scheduler.note_fetch_failure(reader.set);
+    let is_counted = counts_against_limits(parts, fetch);
+    let is_first_in_set = is_counted && parts.scheduler.note_fetch_failure(reader.set);
     if parts.region(task).recovers_by_lineage(parts.failover()) {
         abandon_set(parts, reader.set, cx);
     }
     blame_server(parts, fetch, parts.scheduler.sets()[reader.set].epoch(), cx);
     let vertex = parts.env.graph.vertex_id(task);
-    if fails_set && let Err(reason) = parts.failures.count_failed_set(vertex) {
+    if is_first_in_set && let Err(reason) = parts.failures.count_failed_set(vertex) {
         job_end::fail_all_needing(parts, vertex, reason, cx);
     } else if is_counted {
-        resubmission::restart(parts, task, Failure::Fetch(fetch), cx);
+        submission::restart(parts, task, Failure::Fetch(fetch), cx);
     } else {
         hold(parts, task, cx);
     }
@@ -50,8 +50,9 @@ fn abandon_set(parts: &mut Parts, id: SetId, cx: &mut Cx) {
     }
 }
 
-/// Gives up the output that could not be read. All others of its worker go too, unless they were given up since the
-/// reader's set began in `epoch`: those that are there now may be new.
+/// Gives up the output that could not be read. All other outputs of its worker go too, unless the driver has already
+/// given that worker's outputs up since the reader's set began in `epoch`. Those that the worker has now were then
+/// computed after that loss, and this failure says nothing about them.
 fn blame_server(parts: &mut Parts, fetch: FetchFailure, epoch: Epoch, cx: &mut Cx) {
     let Some(output) = fetch.output else { return };
     if fetch.problem == FetchProblem::Disconnected || !parts.outputs.is_registered(fetch.producer, output) {

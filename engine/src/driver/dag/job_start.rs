@@ -1,6 +1,6 @@
 //! Jobs are submitted, each when its time has come and the jobs before it have ended.
 
-use super::{job_end, resubmission};
+use super::{job_end, submission};
 use crate::driver::commit::check_safe_to_rerun;
 use crate::driver::jobs::JobState;
 use crate::driver::leadership::Journal;
@@ -38,6 +38,6 @@ pub fn submit(parts: &mut Parts, job: JobId, cx: &mut Cx) {
         return job_end::fail(parts, job, reason, cx);
     }
     let tasks: Vec<TaskId> = graph.tasks_of(job).collect();
-    resubmission::submit(parts, &tasks, cx);
+    submission::submit(parts, &tasks, cx);
     job_end::complete_if_done(parts, job, cx);
 }

@@ -29,7 +29,7 @@ pub fn handle_heartbeat(
         lose(parts, worker, Incarnation(before), WorkerLossCause::Replaced, cx);
     }
     add(parts, autoscaler, worker, incarnation, cx);
-    parts.workers.send(worker, Order::Keep(parts.outputs.outputs_on(worker).cloned().collect()), cx);
+    parts.workers.send(worker, Order::KeepOutputs(parts.outputs.outputs_on(worker).cloned().collect()), cx);
 }
 
 pub fn add(parts: &mut Parts, autoscaler: &mut Autoscaler, worker: WorkerId, incarnation: Incarnation, cx: &mut Cx) {

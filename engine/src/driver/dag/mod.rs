@@ -12,14 +12,15 @@
 //! | [`task_success`] | An attempt succeeds |
 //! | [`starvation`] | A region cannot get its slots |
 //! | [`job_start`] | A job is submitted |
-//! | [`resubmission`] | Tasks are to run, for the first time or again |
+//! | [`submission`] | Tasks are to run, for the first time or again |
 //! | [`job_end`] | A job completes, fails or is cancelled |
 //! | [`output_loss`] | An output is lost or released |
 //! | [`readiness`] | A region has its input, and joins task sets |
-//! | [`waiting`] | An attempt asks for input that may not be there yet |
+//! | [`early_attempts`] | An attempt asks for input that may not be there yet |
 //! | [`hold`] | A region waits for a recovery |
 //! | [`inputs`] | Questions about which input a task has and lacks |
 
+pub mod early_attempts;
 pub mod fetch_failure;
 pub mod hold;
 pub mod inputs;
@@ -28,8 +29,7 @@ pub mod job_start;
 pub mod membership;
 pub mod output_loss;
 pub mod readiness;
-pub mod resubmission;
 pub mod starvation;
+pub mod submission;
 pub mod task_failure;
 pub mod task_success;
-pub mod waiting;

@@ -1,6 +1,6 @@
 //! A region whose input is there joins task sets, one for each of its vertices, and queues for slots.
 
-use super::{inputs, waiting};
+use super::{early_attempts, inputs};
 use crate::driver::parts::Parts;
 use crate::driver::region::Region;
 use crate::driver::scheduler::{Queueing, TaskState};
@@ -47,7 +47,7 @@ pub fn wake(parts: &mut Parts, tasks: impl Iterator<Item = TaskId>, cx: &mut Cx)
                     submit_to_scheduler(parts, region, cx);
                 }
             }
-            TaskState::Running(_) => waiting::review(parts, parts.scheduler.waiters().of_task(task), cx),
+            TaskState::Running(_) => early_attempts::review(parts, parts.scheduler.waiters().of_task(task), cx),
             _ => {}
         }
     }

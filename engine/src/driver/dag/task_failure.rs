@@ -1,7 +1,7 @@
 //! An attempt fails. The failure is counted, and answered by a retry, a restart or the end of the job.
 
 use super::hold::hold;
-use super::{fetch_failure, job_end, resubmission};
+use super::{fetch_failure, job_end, submission};
 use crate::driver::parts::Parts;
 use crate::driver::scheduler::{Attempt, AttemptState, Queueing};
 use crate::history::{Claim, Failure};
@@ -21,7 +21,7 @@ pub fn handle(parts: &mut Parts, id: AttemptId, failure: Failure, blame: Blame, 
     let attempt = parts.scheduler.end_attempt(id);
     let who = attempt.who;
     let was_current = parts.tasks().is_current(&attempt);
-    let counted = was_current && blame == Blame::Task && counts(parts, &failure);
+    let counted = was_current && blame == Blame::Task && counts_against_limits(parts, &failure);
     if attempt.state == AttemptState::Reserved {
         // The history does not know of an attempt that was never launched.
     } else if attempt.is_killed() {
@@ -53,10 +53,10 @@ pub fn handle(parts: &mut Parts, id: AttemptId, failure: Failure, blame: Blame, 
     }
 }
 
-fn counts(parts: &Parts, failure: &Failure) -> bool {
+fn counts_against_limits(parts: &Parts, failure: &Failure) -> bool {
     match *failure {
         Failure::CommitDenied | Failure::Killed => false,
-        Failure::Fetch(fetch) => fetch_failure::counts(parts, fetch),
+        Failure::Fetch(fetch) => fetch_failure::counts_against_limits(parts, fetch),
         _ => true,
     }
 }
@@ -78,7 +78,7 @@ fn handle_counted(parts: &mut Parts, attempt: &Attempt, failure: Failure, cx: &m
     {
         parts.launcher().enqueue(region, Queueing::First, cx);
     } else {
-        resubmission::restart(parts, task, failure, cx);
+        submission::restart(parts, task, failure, cx);
     }
 }
 

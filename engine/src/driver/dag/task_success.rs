@@ -70,7 +70,8 @@ fn accept(parts: &mut Parts, attempt: &Attempt, product: Product, cx: &mut Cx) {
     }
     parts.commits.handle_success(task);
     parts.pipes.open(who);
-    // Where another task's failure can undo this success the count lives on, or tasks could fail in turn for ever.
+    // If another task's failure can undo this success, the task keeps its count of failures. Otherwise two tasks could
+    // fail in turn for ever.
     if parts.region(task).recovers_by_lineage(parts.failover()) {
         parts.failures.forget_task_failures(task);
     }
@@ -105,6 +106,6 @@ fn complete_vertex(parts: &mut Parts, vertex: VertexId, cx: &mut Cx) {
     parts.failures.forget_failed_sets(vertex);
     parts.scheduler.exclusions_mut().handle_vertex_completed(vertex, cx);
     if parts.env.graph.writes_files(&parts.env.graph.vertices[vertex]) {
-        parts.outputs.invalidate_epoch();
+        parts.outputs.raise_epoch_lazily();
     }
 }

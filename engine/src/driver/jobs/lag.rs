@@ -27,7 +27,7 @@ impl VertexLags {
             if duration > Time::ZERO {
                 let vertex = graph.vertex_id(task);
                 let lag = self.0.entry(vertex).or_insert_with(|| {
-                    cx.set_timer(duration, Token::Prepared(vertex));
+                    cx.set_timer(duration, Token::LagOver(vertex));
                     Lag::UnderWay
                 });
                 are_over &= *lag == Lag::Over;

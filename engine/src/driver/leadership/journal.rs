@@ -90,7 +90,7 @@ impl Journal {
 
     /// Deletes objects that no entry refers to any more. Nothing waits for the reply.
     pub fn delete_all(&self, prefix: String, cx: &mut Cx) {
-        cx.store_op_in(self.fencing_term, StoreOp::DeleteAll { prefix }, Token::Tidied);
+        cx.store_op_in(self.fencing_term, StoreOp::DeleteAll { prefix }, Token::CheckpointDeleted);
     }
 
     fn send_next(&self, job: JobId, cx: &mut Cx) {

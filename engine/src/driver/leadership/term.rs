@@ -52,7 +52,7 @@ impl Leadership {
         self.role = Role::Leader;
         cx.record(Claim::TermBegan { term: self.term });
         for worker in cluster.workers.ids() {
-            cx.send(worker.node(), Message::Lead);
+            cx.send(worker.node(), Message::NewLeader);
         }
     }
 

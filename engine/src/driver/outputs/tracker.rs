@@ -25,7 +25,7 @@ pub struct MapOutputTracker<'a> {
     /// The last answer for each all-to-all edge, which is the same for all its consumers.
     listings: BTreeMap<EdgeId, Result<Rc<Listing>, TaskId>>,
     epoch: Epoch,
-    is_epoch_stale: bool,
+    must_raise_epoch: bool,
     fences: BTreeMap<(WorkerId, Incarnation), Epoch>,
     /// Outputs whose files each worker has yet to be told to delete.
     unreleased: BTreeMap<WorkerId, Vec<AttemptId>>,
@@ -40,20 +40,20 @@ impl<'a> MapOutputTracker<'a> {
             lost_to_fault: BTreeMap::new(),
             listings: BTreeMap::new(),
             epoch: Epoch::default(),
-            is_epoch_stale: false,
+            must_raise_epoch: false,
             fences: BTreeMap::new(),
             unreleased: BTreeMap::new(),
         }
     }
 
     /// Makes the epoch rise before it is next read, so that many changes at one instant raise it once.
-    pub fn invalidate_epoch(&mut self) {
-        self.is_epoch_stale = true;
+    pub fn raise_epoch_lazily(&mut self) {
+        self.must_raise_epoch = true;
     }
 
     pub fn epoch(&mut self, cx: &mut Cx) -> Epoch {
-        if self.is_epoch_stale {
-            self.is_epoch_stale = false;
+        if self.must_raise_epoch {
+            self.must_raise_epoch = false;
             self.epoch.0 += 1;
             cx.record(Claim::EpochRaised { epoch: self.epoch });
         }
@@ -105,7 +105,7 @@ impl<'a> MapOutputTracker<'a> {
         } else {
             self.lost_to_fault.remove(&task);
         }
-        self.invalidate_epoch();
+        self.raise_epoch_lazily();
         self.release_files(status.who);
         true
     }
@@ -121,7 +121,7 @@ impl<'a> MapOutputTracker<'a> {
     ) -> Vec<TaskId> {
         cx.record(Claim::OutputsDisowned { worker, incarnation, epoch, cause });
         self.fences.insert((worker, incarnation), epoch);
-        self.invalidate_epoch();
+        self.raise_epoch_lazily();
         let outputs = self.outputs_on(worker).filter(|status| status.incarnation <= incarnation);
         outputs.map(|status| status.who.task).collect()
     }

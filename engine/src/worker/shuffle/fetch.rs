@@ -164,7 +164,7 @@ impl<'a> Fetch<'a> {
             return failed(&output, FetchProblem::Unreachable);
         }
         request.retries += 1;
-        let question = Report::Doubt { read, producer: output.who.task, output: output.who.attempt };
+        let question = Report::IsRegistered { read, producer: output.who.task, output: output.who.attempt };
         request.unreachable = Some(output);
         FetchStep::AskDriver(question)
     }

@@ -6,7 +6,7 @@ use crate::graph::Streaming;
 use crate::history::{AttemptRef, Claim, Failure};
 use crate::ids::JobId;
 use crate::message::{Cx, Report, Saved, Token};
-use crate::state::{TaskState, state_key};
+use crate::state::{TaskSnapshot, state_key};
 
 /// Returns the state, and how long the task takes to load it.
 pub fn load_state(
@@ -15,16 +15,16 @@ pub fn load_state(
     from: &Saved,
     settings: &Streaming,
     cx: &mut Cx,
-) -> Result<(TaskState, Time), Failure> {
+) -> Result<(TaskSnapshot, Time), Failure> {
     let (checkpoint, state, bytes) = match *from {
-        Saved::Initial(ref state) => (0, TaskState::clone(state), 0),
+        Saved::Initial(ref state) => (0, TaskSnapshot::clone(state), 0),
         Saved::Checkpoint(checkpoint, attempt) => {
-            let loaded = TaskState::load(cx.store(), &state_key(job, checkpoint, attempt));
+            let loaded = TaskSnapshot::load(cx.store(), &state_key(job, checkpoint, attempt));
             let (state, bytes) = loaded.ok_or(Failure::Store { error: StoreError::NotFound })?;
             (checkpoint, state, bytes)
         }
     };
-    let loading = if state == TaskState::default() { Time::ZERO } else { settings.restore_time };
+    let loading = if state == TaskSnapshot::default() { Time::ZERO } else { settings.restore_time };
     cx.record(Claim::StateRestored { who, checkpoint, bytes, loading });
     Ok((state, loading))
 }
@@ -64,7 +64,7 @@ mod tests {
     fn saved_state_is_acknowledged_despite_a_timeout_and_loads_again() {
         let mut cluster = TestCluster::new();
         let (who, job) = (attempt(MAP_TASKS[0], 1), JobId(0));
-        let state = TaskState { sink: records(0..2), ..TaskState::default() };
+        let state = TaskSnapshot { sink: records(0..2), ..TaskSnapshot::default() };
         save_state(who, job, 3, state.encode(), Term::FIRST, &mut cluster.cx());
         cluster.settle();
         let mut confirm = |checkpoint, reply| confirm_saved(who, job, checkpoint, reply, &mut cluster.cx());

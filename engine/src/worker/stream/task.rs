@@ -14,7 +14,7 @@ use crate::history::{AttemptRef, Claim};
 use crate::ids::JobId;
 use crate::message::{CheckpointOrder, Cx};
 use crate::record::Record;
-use crate::state::{Cursor, TaskState};
+use crate::state::{Cursor, TaskSnapshot};
 use crate::worker::batch::{Arrival, Batch};
 
 pub struct StreamTask<'a> {
@@ -69,7 +69,7 @@ impl<'a> StreamTask<'a> {
         who: AttemptRef,
         term: Term,
         origin: Time,
-        mut state: TaskState,
+        mut state: TaskSnapshot,
         now: Time,
     ) -> StreamTask<'a> {
         let vertex = env.graph.vertex(who.task);
@@ -84,7 +84,7 @@ impl<'a> StreamTask<'a> {
         who: AttemptRef,
         term: Term,
         channels: usize,
-        state: TaskState,
+        state: TaskSnapshot,
         now: Time,
     ) -> StreamTask<'a> {
         let input = StreamInput::Channels(BarrierAligner::new(who, channels, env.safeguards));
@@ -96,7 +96,7 @@ impl<'a> StreamTask<'a> {
         who: AttemptRef,
         term: Term,
         input: StreamInput<'a>,
-        state: TaskState,
+        state: TaskSnapshot,
         now: Time,
     ) -> Self {
         StreamTask {
@@ -178,7 +178,7 @@ impl<'a> StreamTask<'a> {
     /// Adds the task's own state to that of its operators and its sink. The next checkpoint step saves it.
     pub fn take_snapshot(&mut self, checkpoint: u64, operators: Vec<Vec<Record>>, sink: Vec<Record>) {
         assert!(self.unsaved.is_none(), "a snapshot is on its way to the store before the next is taken");
-        let state = TaskState { cursors: self.cursors(), operators, sink, has_finished: self.has_finished };
+        let state = TaskSnapshot { cursors: self.cursors(), operators, sink, has_finished: self.has_finished };
         self.unsaved = Some((checkpoint, state.encode()));
     }
 
@@ -207,7 +207,7 @@ mod tests {
     use crate::state::state_key;
     use crate::worker::testing::{Fixture, MAP_TASKS, TestCluster, attempt, records};
 
-    fn source_task<'a>(env: &'a Environment<'a>, state: TaskState) -> StreamTask<'a> {
+    fn source_task<'a>(env: &'a Environment<'a>, state: TaskSnapshot) -> StreamTask<'a> {
         StreamTask::for_source(env, attempt(MAP_TASKS[0], 1), Term::FIRST, Time::ZERO, state, Time::ZERO)
     }
 
@@ -215,7 +215,7 @@ mod tests {
     fn the_sink_is_restored_before_it_hears_of_any_checkpoint() {
         let fixture = Fixture::blocking();
         let (env, mut cluster) = (fixture.env(), TestCluster::new());
-        let mut task = source_task(&env, TaskState { sink: records([7]), ..TaskState::default() });
+        let mut task = source_task(&env, TaskSnapshot { sink: records([7]), ..TaskSnapshot::default() });
         task.handle_order(CheckpointOrder::Complete(1));
         task.handle_order(CheckpointOrder::Conclude(2));
         let steps: Vec<_> = std::iter::from_fn(|| task.next_checkpoint_step(&mut cluster.cx())).collect();
@@ -229,7 +229,7 @@ mod tests {
     fn operators_that_finished_before_a_checkpoint_do_not_finish_again_after_it() {
         let fixture = Fixture::blocking();
         let (env, mut cluster) = (fixture.env(), TestCluster::new());
-        let mut task = source_task(&env, TaskState::default());
+        let mut task = source_task(&env, TaskSnapshot::default());
         task.next_checkpoint_step(&mut cluster.cx());
         let last = std::iter::from_fn(|| task.next_input_step(&mut cluster.cx())).last();
         assert!(matches!(last, Some(StreamStep::FinishAndDrain)));
@@ -237,7 +237,7 @@ mod tests {
         task.next_checkpoint_step(&mut cluster.cx());
         cluster.settle();
 
-        let (state, _) = TaskState::load(cluster.cx().store(), &state_key(JobId(0), 1, task.who.attempt)).unwrap();
+        let (state, _) = TaskSnapshot::load(cluster.cx().store(), &state_key(JobId(0), 1, task.who.attempt)).unwrap();
         assert!(matches!(source_task(&env, state).next_input_step(&mut cluster.cx()), Some(StreamStep::Drain)));
     }
 }
