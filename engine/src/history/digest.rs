@@ -9,7 +9,8 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::{AttemptRef, BlockRead, BlockWritten, Claim, ClaimKind, FetchFailure};
+use super::claim::{AttemptRef, BlockRead, BlockWritten, Claim, ClaimKind};
+use super::reasons::FetchFailure;
 use crate::operator::TaskMetrics;
 
 const LAST_KIND_OF_FIRST_RELEASE: ClaimKind = ClaimKind::Probe;
