@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use crate::cluster::Cluster;
-use crate::graph::{Regions, Shares, Vertex, Workload};
+use crate::graph::{Cycles, Regions, Shares, Vertex, Workload};
 use crate::ids::TaskId;
 use crate::record::Record;
 use crate::safeguard::{Safeguard, Safeguards};
@@ -47,7 +47,7 @@ impl<'a> Environment<'a> {
         let regions = if safeguards.on(Safeguard::MergeCyclicRegions) {
             Cow::Borrowed(&graph.regions)
         } else {
-            Cow::Owned(Regions::new(&graph.topology(), false))
+            Cow::Owned(Regions::new(&graph.topology(), Cycles::Kept))
         };
         let shares = Shares::new(graph, safeguards);
         Environment { graph, cluster, settings, seed, safeguards, regions, shares, parts: RefCell::default() }

@@ -108,16 +108,24 @@ pub enum Order {
 /// What the driver tells a task of a stream about a checkpoint.
 #[derive(Clone, Copy)]
 pub enum CheckpointOrder {
-    /// To a source: send this barrier. With `halts`, emit nothing after it.
+    /// To a source: send this barrier.
     Trigger {
         checkpoint: u64,
-        halts: bool,
+        then: AfterBarrier,
     },
     Complete(u64),
     /// Neither this one nor any before it needs aligning any more.
     Abort(u64),
     /// The task's last checkpoint is complete: commit, and end.
     Conclude(u64),
+}
+
+/// What a source does after it has sent a checkpoint's barrier.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AfterBarrier {
+    Continue,
+    /// The checkpoint is the savepoint of a job that is being stopped.
+    Halt,
 }
 
 /// From a worker to the driver.
@@ -158,7 +166,7 @@ pub struct Launch {
     pub number_in_set: u32,
     pub generation: u32,
     /// The task's records were delivered before. It runs only because its region does.
-    pub is_muted: bool,
+    pub discards_results: bool,
     pub reports_progress: bool,
     pub upstream: Vec<Upstream>,
     /// For a task of a stream.

@@ -12,9 +12,9 @@ pub struct Cursor {
     pub part: u32,
     pub parts: u32,
     /// How many parts share the source's rate at any time.
-    pub lanes: u32,
+    pub concurrent_parts: u32,
     pub offset: u64,
-    pub is_spent: bool,
+    pub is_finished: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

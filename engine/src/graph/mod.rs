@@ -18,6 +18,7 @@ pub use edge::{Edge, Exchange, Partitioner, Pattern};
 pub use job::{CutShort, Job, Pool};
 pub use key_group::{MAX_KEY_GROUPS, default_max_parallelism, key_group_of, key_groups_of};
 pub use partition::RecordPartitioner;
+pub(crate) use region::Cycles;
 pub use region::Regions;
 pub(crate) use sharing::Shares;
 pub use stream::{Holder, StateId, Streaming};

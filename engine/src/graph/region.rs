@@ -8,6 +8,13 @@ use super::tasks::Tasks;
 use super::topology::Topology;
 use crate::ids::{EdgeId, Id, IdVec, TaskId};
 
+/// What becomes of regions that would wait for each other.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cycles {
+    Merged,
+    Kept,
+}
+
 /// Every task's region. A region is named by its leader, the first of its tasks.
 #[derive(Clone, Debug, Default)]
 pub struct Regions {
@@ -19,15 +26,15 @@ pub struct Regions {
 }
 
 impl Regions {
-    /// Regions are the strongly connected components, where a pipelined edge leads both ways. With `merge_cycles`
+    /// Regions are the strongly connected components, where a pipelined edge leads both ways. To merge cycles,
     /// blocking edges lead forward, so that regions that wait for each other become one.
-    pub(crate) fn new(graph: &Topology, merge_cycles: bool) -> Regions {
+    pub(crate) fn new(graph: &Topology, cycles: Cycles) -> Regions {
         let tasks: Vec<TaskId> = (0..graph.task_count()).map(TaskId::from_index).collect();
         let spans = tasks.iter().map(|task| (task.0, 1)).collect();
         let mut regions = Regions { tasks, spans, internal: graph.edges.map(|_| false) };
         if graph.edges.iter().any(|edge| edge.exchange.is_pipelined()) {
             regions.tasks.clear();
-            for component in kosaraju_scc(&arcs(graph, merge_cycles)) {
+            for component in kosaraju_scc(&arcs(graph, cycles)) {
                 let tasks = component.into_iter().map(NodeIndex::index).filter(|&node| node < graph.task_count());
                 regions.add(tasks.map(TaskId::from_index));
             }
@@ -83,13 +90,14 @@ impl Regions {
 }
 
 /// One node for each task, and one for each all-to-all edge, which keeps the arcs at M + R and not M x R.
-fn arcs(graph: &Topology, merge_cycles: bool) -> DiGraph<(), ()> {
+fn arcs(graph: &Topology, cycles: Cycles) -> DiGraph<(), ()> {
     let mut arcs = DiGraph::new();
     for _ in 0..graph.task_count() {
         arcs.add_node(());
     }
     let node = |task: TaskId| NodeIndex::new(task.index());
-    for (id, edge) in graph.edges.entries().filter(|(_, edge)| merge_cycles || edge.exchange.is_pipelined()) {
+    for (id, edge) in graph.edges.entries().filter(|(_, edge)| cycles == Cycles::Merged || edge.exchange.is_pipelined())
+    {
         let hub = arcs.add_node(());
         let mut join = |from, to| {
             arcs.add_edge(from, to, ());

@@ -6,7 +6,7 @@ use wavetank_sim::stable_hash;
 
 use super::edge::{Edge, Exchange, Partitioner, Pattern};
 use super::job::{Job, Pool};
-use super::region::Regions;
+use super::region::{Cycles, Regions};
 use super::stream::{Holder, StateId, Streaming};
 use super::tasks::Tasks;
 use super::topology::Topology;
@@ -45,7 +45,7 @@ impl Workload {
         validate::sizes(&graph.topology())?;
         graph.link();
         graph.order = validate::shape(&graph.topology())?;
-        graph.regions = Regions::new(&graph.topology(), true);
+        graph.regions = Regions::new(&graph.topology(), Cycles::Merged);
         graph.merge_co_location_groups();
         validate::co_location(&graph.topology(), &graph.regions)?;
         graph.find_needs();

@@ -73,7 +73,7 @@ pub fn launch(who: AttemptRef) -> Rc<Launch> {
         earlier_attempts: 0,
         number_in_set: 0,
         generation: 0,
-        is_muted: false,
+        discards_results: false,
         reports_progress: false,
         upstream: Vec::new(),
         restore: None,

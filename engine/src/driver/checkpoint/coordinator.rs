@@ -18,7 +18,7 @@ use crate::environment::Environment;
 use crate::graph::Streaming;
 use crate::history::{AttemptRef, CheckpointAbortCause, Claim};
 use crate::ids::{AttemptId, JobId, TaskId};
-use crate::message::{CheckpointOrder, Cx, Message, Order, Restore, Saved, Token};
+use crate::message::{AfterBarrier, CheckpointOrder, Cx, Message, Order, Restore, Saved, Token};
 use crate::probe::Probe;
 use crate::safeguard::Safeguard;
 use crate::state::{TaskSnapshot, checkpoints_folder};
@@ -272,7 +272,8 @@ impl<'a> CheckpointCoordinator<'a> {
         }
         self.last_triggered += 1;
         let (job, id) = (self.job, self.last_triggered);
-        let trigger = CheckpointOrder::Trigger { checkpoint: id, halts: self.is_stopping() };
+        let then = if self.is_stopping() { AfterBarrier::Halt } else { AfterBarrier::Continue };
+        let trigger = CheckpointOrder::Trigger { checkpoint: id, then };
         let checkpoint = PendingCheckpoint::new(id, kind, trigger, participants, cx.now());
         cx.record(Claim::CheckpointTriggered { job, checkpoint: id, closing: checkpoint.is_closing() });
 

@@ -129,7 +129,7 @@ mod tests {
 
     #[test]
     fn rescaling_deals_out_the_parts_of_a_source_and_leaves_spare_tasks_without_any() {
-        let cursor = |part| Cursor { part, parts: 2, lanes: 1, offset: 5, is_spent: false };
+        let cursor = |part| Cursor { part, parts: 2, concurrent_parts: 1, offset: 5, is_finished: false };
         let old = [TaskSnapshot { cursors: Some(vec![cursor(0), cursor(1)]), ..TaskSnapshot::default() }];
         let mut new = vec![TaskSnapshot::default(); 3];
         move_source_state(&old, &mut new);

@@ -118,7 +118,8 @@ impl Launcher<'_, '_> {
             earlier_attempts,
             number_in_set: self.scheduler.tasks()[task].launches_in_set(),
             generation: self.scheduler.tasks()[task].generation(),
-            is_muted: vertex.is_result() && (self.commits.is_delivered(task) || !self.jobs.is_running(vertex.job)),
+            discards_results: vertex.is_result()
+                && (self.commits.is_delivered(task) || !self.jobs.is_running(vertex.job)),
             reports_progress: self.scheduler.speculator().policy().wants_progress(),
             upstream: self.upstream_of(task),
             restore,

@@ -62,7 +62,7 @@ impl<'a> Outputs<'a> {
         let vertex = env.graph.vertex(who.task);
         let destination = if env.graph.writes_files(vertex) {
             Destination::ShuffleFile(MapWriter::open(env, who, launch.generation, &mut services.files, cx))
-        } else if !vertex.is_result() || launch.is_muted {
+        } else if !vertex.is_result() || launch.discards_results {
             Destination::Nowhere
         } else if let Some(sink) = &vertex.sink {
             let writer = Writer {

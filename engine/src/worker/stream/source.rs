@@ -7,7 +7,7 @@ use wavetank_sim::Time;
 
 use super::source_reader::SourceReader;
 use crate::history::{AttemptRef, Claim};
-use crate::message::{Cx, Token};
+use crate::message::{AfterBarrier, Cx, Token};
 use crate::state::Cursor;
 use crate::worker::batch::Batch;
 
@@ -28,14 +28,6 @@ pub struct StreamSource<'a> {
 enum Mail {
     Trigger(u64, AfterBarrier),
     Split(Option<u32>),
-}
-
-/// What a source does after it has sent a checkpoint's barrier.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum AfterBarrier {
-    Continue,
-    /// The checkpoint is the savepoint of a job that is being stopped.
-    Halt,
 }
 
 /// Whether the driver may have more splits for the task.

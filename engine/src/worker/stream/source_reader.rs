@@ -60,7 +60,13 @@ impl<'a> SourceReader<'a> {
 
     pub fn add_part(&mut self, part: u32) {
         let parts = self.vertex.splits.unwrap_or(self.vertex.parallelism);
-        self.resume(Cursor { part, parts, lanes: parts.min(self.vertex.parallelism), offset: 0, is_spent: false });
+        self.resume(Cursor {
+            part,
+            parts,
+            concurrent_parts: parts.min(self.vertex.parallelism),
+            offset: 0,
+            is_finished: false,
+        });
     }
 
     /// The reader's state, for a checkpoint.
@@ -91,19 +97,19 @@ impl<'a> SourceReader<'a> {
         open.cursor.offset += batch.records.len() as u64;
         if open.cursor.offset == open.records.len() as u64 {
             let cursor = self.open.remove(position).cursor;
-            self.finished.push(Cursor { is_spent: true, ..cursor });
+            self.finished.push(Cursor { is_finished: true, ..cursor });
         }
         Some(batch)
     }
 
     fn resume(&mut self, cursor: Cursor) {
-        if !cursor.is_spent {
+        if !cursor.is_finished {
             let records = self.env.read(self.vertex, cursor.part, cursor.parts);
             if cursor.offset < records.len() as u64 {
                 return self.open.push(OpenPart { cursor, records });
             }
         }
-        self.finished.push(Cursor { is_spent: true, ..cursor });
+        self.finished.push(Cursor { is_finished: true, ..cursor });
     }
 
     fn batch_end(&self, OpenPart { cursor, records }: &OpenPart) -> usize {
@@ -119,8 +125,9 @@ impl<'a> SourceReader<'a> {
 
     /// The time depends on the record alone, so after a restart the backlog is there to catch up on.
     fn due_at(&self, OpenPart { cursor, records }: &OpenPart, number: usize) -> Time {
-        let before = (cursor.part / cursor.lanes) as usize * records.len() + number;
-        let seconds = self.vertex.rate.map_or(0.0, |rate| (before + 1) as f64 * f64::from(cursor.lanes) / rate);
+        let before = (cursor.part / cursor.concurrent_parts) as usize * records.len() + number;
+        let seconds =
+            self.vertex.rate.map_or(0.0, |rate| (before + 1) as f64 * f64::from(cursor.concurrent_parts) / rate);
         self.origin + Time::from_secs(1).scale(seconds)
     }
 }

@@ -6,7 +6,7 @@ use std::mem;
 use wavetank_sim::{Term, Time};
 
 use super::alignment::{Aligned, BarrierAligner};
-use super::source::{AfterBarrier, SourceStep, Splits, StreamSource};
+use super::source::{SourceStep, Splits, StreamSource};
 use super::source_reader::SourceReader;
 use super::state::save_state;
 use crate::environment::Environment;
@@ -119,8 +119,8 @@ impl<'a> StreamTask<'a> {
 
     pub fn handle_order(&mut self, order: CheckpointOrder) {
         match (order, &mut self.input) {
-            (CheckpointOrder::Trigger { checkpoint, halts }, StreamInput::Source(source)) => {
-                source.handle_trigger(checkpoint, if halts { AfterBarrier::Halt } else { AfterBarrier::Continue });
+            (CheckpointOrder::Trigger { checkpoint, then }, StreamInput::Source(source)) => {
+                source.handle_trigger(checkpoint, then);
             }
             (CheckpointOrder::Trigger { .. }, StreamInput::Channels(_)) => unreachable!("only sources get triggers"),
             (CheckpointOrder::Abort(checkpoint), StreamInput::Source(source)) => source.handle_abort(checkpoint),
