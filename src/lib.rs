@@ -1,6 +1,6 @@
 //! A deterministic simulation testbed for dataflow engines.
 //!
-//! A complete engine computes real records on a simulated clock, network and disk. Faults strike it, independent checks
+//! A complete engine computes real records on a simulated clock, network and disk. Faults hit it, independent checks
 //! judge it, and a seed reproduces every run.
 //!
 //! ```
@@ -42,13 +42,17 @@ pub use wavetank_engine::{Datum, Part, Probe, Record, Safeguard, Setup, history,
 #[cfg(feature = "import")]
 pub use wavetank_scenarios::import;
 pub use wavetank_scenarios::{
-    Chronicle, Counts, Dataset, Error, Event, Exploration, Explore, Finding, Forecast, JobResult, Model, Notes, Output,
-    Overrides, Percentiles, Registry, Run, Scenario, Shard, Spread, StreamMetrics, Strike, Subject, Turn, Usage,
-    Violation, What, check, experiment, format, library, story, strategy, timeline,
+    Counts, Dataset, Error, Event, EventBody, Exploration, Explore, FaultEvent, Finding, FiredFault, Forecast,
+    JobResult, Model, Notes, Output, Overrides, Percentiles, Registry, Run, Scenario, Shard, Spread, StreamMetrics,
+    Subject, TracedRun, Usage, Violation, check, experiment, format, library, story, strategy, timeline,
 };
 #[doc(inline)]
 pub use wavetank_sim as sim;
 pub use wavetank_sim::{Distribution, Time};
+
+// These are the names of the first release, which keep working.
+#[doc(no_inline)]
+pub use crate::{EventBody as What, FaultEvent as Turn, FiredFault as Strike, TracedRun as Chronicle};
 
 /// The machines, as checks see them.
 pub mod cluster {

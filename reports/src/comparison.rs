@@ -7,24 +7,17 @@ use serde_json::{Map, Value, json};
 use wavetank_scenarios::describe::{self, count};
 use wavetank_scenarios::format::{FORMAT, Outcome};
 use wavetank_scenarios::import::{Comparison, Figures, Import};
-use wavetank_scenarios::timeline::Spent;
+
 use wavetank_scenarios::{Forecast, Notes};
 use wavetank_sim::Time;
 
+use crate::critical_path::PARTS;
 use crate::text::{printable, table};
 use crate::{forecast, run};
 
 const MOST_JOBS: usize = 10;
 
-/// Each part of a critical path, with its title and its JSON field.
-pub(crate) const PARTS: [(Spent, &str, &str); 4] = [
-    (Spent::InDriver, "Driver gaps", "driver_ms"),
-    (Spent::WaitingForWorkers, "Waiting for workers", "waiting_for_workers_ms"),
-    (Spent::WaitingForSlots, "Waiting for slots", "waiting_for_slots_ms"),
-    (Spent::InTask, "Task time", "task_ms"),
-];
-
-/// Each column with its title and its JSON field.
+/// Returns each column with its title and its JSON field.
 fn columns(comparison: &Comparison) -> [(&'static str, &'static str, Option<&Figures>); 4] {
     [
         ("Recorded", "recorded", Some(&comparison.recorded)),
@@ -34,7 +27,13 @@ fn columns(comparison: &Comparison) -> [(&'static str, &'static str, Option<&Fig
     ]
 }
 
-pub fn summary(name: &str, import: &Import, notes: &Notes, comparison: &Comparison, odds: Option<&Forecast>) -> String {
+pub fn summary(
+    name: &str,
+    import: &Import,
+    notes: &Notes,
+    comparison: &Comparison,
+    forecast: Option<&Forecast>,
+) -> String {
     let Comparison { jobs, recorded, replayed, autoscaled, what_if, .. } = comparison;
     let mut lines = vec![format!("{name}: {} with {}", import.source, count(jobs.len(), "job")), String::new()];
     lines.extend(table(&rows(comparison)));
@@ -43,12 +42,12 @@ pub fn summary(name: &str, import: &Import, notes: &Notes, comparison: &Comparis
         one.change_from(other).map_or("unknown".into(), |share| format!("{:+.1}%", 100.0 * share))
     };
     lines.push(format!("Replay error: {} of the recorded span.", change(replayed, recorded)));
-    lines.extend(autoscaled.iter().map(|autoscaled| {
-        format!(
+    if let Some(autoscaled) = autoscaled {
+        lines.push(format!(
             "With the autoscaler in place of the recorded workers, and no other change: {}.",
             change(autoscaled, recorded)
-        )
-    }));
+        ));
+    }
     if let Some(what_if) = what_if {
         let (base, title) = autoscaled.as_ref().map_or((replayed, "replayed"), |autoscaled| (autoscaled, "autoscaled"));
         lines.push(format!(
@@ -65,28 +64,33 @@ pub fn summary(name: &str, import: &Import, notes: &Notes, comparison: &Comparis
             lines.push("Fewer jobs succeed in the what-if, so its span is not that of the same work.".into());
         }
     }
-    if let Some(odds) = odds {
+    if let Some(forecast) = forecast {
         lines.push(String::new());
-        lines.extend(forecast::lines(odds));
+        lines.extend(forecast::lines(forecast));
     }
     lines.extend(note_lines(notes));
     for (title, _, figures) in columns(comparison) {
-        let violation = figures.and_then(|figures| figures.violation.as_ref());
-        lines.extend(
-            violation.map(|it| format!("BROKEN in the {} run, {}: {}", title.to_lowercase(), it.check, it.message)),
-        );
+        if let Some(violation) = figures.and_then(|figures| figures.violation.as_ref()) {
+            lines.push(format!(
+                "BROKEN in the {} run, {}: {}",
+                title.to_lowercase(),
+                violation.check,
+                violation.message
+            ));
+        }
     }
     printable(lines)
 }
 
 fn note_lines(Notes { warnings, assumptions, .. }: &Notes) -> Vec<String> {
-    let sections =
-        [("Warnings", warnings), ("Assumptions", assumptions)].into_iter().filter(|(_, notes)| !notes.is_empty());
-    sections
-        .flat_map(|(title, notes)| {
-            [String::new(), title.into()].into_iter().chain(notes.iter().map(|note| format!("  {note}")))
-        })
-        .collect()
+    let mut lines = Vec::new();
+    for (title, notes) in [("Warnings", warnings), ("Assumptions", assumptions)] {
+        if !notes.is_empty() {
+            lines.extend([String::new(), title.into()]);
+            lines.extend(notes.iter().map(|note| format!("  {note}")));
+        }
+    }
+    lines
 }
 
 fn succeeded(figures: &Figures) -> usize {
@@ -105,23 +109,25 @@ fn rows(comparison: &Comparison) -> Vec<Vec<String>> {
     };
     let mut rows = vec![
         [""].into_iter().chain(shown.iter().map(|(title, _)| *title)).map(String::from).collect(),
-        row("Span", &|it| describe::time(it.span)),
-        row("Jobs succeeded", &|it| succeeded(it).to_string()),
-        row("Stage attempts", &|it| it.counts.task_sets.to_string()),
-        row("Task attempts", &|it| it.counts.task_attempts.to_string()),
-        row("Failed attempts", &|it| it.counts.task_failures.to_string()),
-        row("Workers lost", &|it| it.counts.lost_workers.to_string()),
-        row("Slots on average", &|it| format!("{:.1}", it.usage.slot_seconds / it.span.as_secs_f64().max(1e-9))),
-        row("Worker-hours", &|it| describe::amount(it.usage.worker_hours)),
+        row("Span", &|figures| describe::time(figures.span)),
+        row("Jobs succeeded", &|figures| succeeded(figures).to_string()),
+        row("Stage attempts", &|figures| figures.counts.task_sets.to_string()),
+        row("Task attempts", &|figures| figures.counts.task_attempts.to_string()),
+        row("Failed attempts", &|figures| figures.counts.task_failures.to_string()),
+        row("Workers lost", &|figures| figures.counts.lost_workers.to_string()),
+        row("Slots on average", &|figures| {
+            format!("{:.1}", figures.usage.slot_seconds / figures.span.as_secs_f64().max(1e-9))
+        }),
+        row("Worker-hours", &|figures| describe::amount(figures.usage.worker_hours)),
     ];
-    rows.extend(
-        shown.iter().any(|(_, it)| it.usage.cost > 0.0).then(|| row("Cost", &|it| describe::amount(it.usage.cost))),
-    );
-    rows.push(row("Wasted work", &|it| describe::seconds(it.usage.wasted_seconds)));
+    if shown.iter().any(|(_, figures)| figures.usage.cost > 0.0) {
+        rows.push(row("Cost", &|figures| describe::amount(figures.usage.cost)));
+    }
+    rows.push(row("Wasted work", &|figures| describe::seconds(figures.usage.wasted_seconds)));
     rows.extend([Vec::new(), vec!["Critical path".into()]]);
-    rows.extend(
-        PARTS.map(|(spent, title, _)| row(&format!("  {title}"), &|it| describe::time(it.critical_path.total(spent)))),
-    );
+    rows.extend(PARTS.map(|(spent, title, _)| {
+        row(&format!("  {title}"), &|figures| describe::time(figures.critical_path.total(spent)))
+    }));
 
     let mut jobs: Vec<usize> = (0..comparison.jobs.len()).collect();
     jobs.sort_by_key(|&job| Reverse(length(&comparison.recorded.jobs[job].1)));
@@ -133,11 +139,13 @@ fn rows(comparison: &Comparison) -> Vec<Vec<String>> {
         Some((outcome, span)) => format!("{} {outcome}", describe::time(length(span))),
         None => String::new(),
     };
-    rows.extend(jobs.into_iter().map(|job| row(&format!("  {}", comparison.jobs[job]), &|it| duration(it, job))));
+    rows.extend(
+        jobs.into_iter().map(|job| row(&format!("  {}", comparison.jobs[job]), &|figures| duration(figures, job))),
+    );
     rows
 }
 
-pub fn json(notes: &Notes, comparison: &Comparison, odds: Option<&Forecast>) -> Value {
+pub fn json(notes: &Notes, comparison: &Comparison, forecast: Option<&Forecast>) -> Value {
     let column = |figures: &Figures| {
         let job = |(name, (outcome, span)): (&String, &(Outcome, Option<Range<Time>>))| {
             let (start, end) = span.as_ref().map(|span| (span.start.as_millis_f64(), span.end.as_millis_f64())).unzip();
@@ -147,12 +155,13 @@ pub fn json(notes: &Notes, comparison: &Comparison, odds: Option<&Forecast>) -> 
             .counts
             .entries()
             .filter(|(name, _)| ["task_sets", "task_attempts", "task_failures", "lost_workers"].contains(name));
+        let parts = PARTS.map(|(spent, _, field)| (field, figures.critical_path.total(spent).as_millis_f64()));
         json!({
             "span_ms": figures.span.as_millis_f64(),
             "jobs": comparison.jobs.iter().zip(&figures.jobs).map(job).collect::<Value>(),
             "counts": counts.collect::<Value>(),
             "usage": run::usage_json(&figures.usage),
-            "critical_path": PARTS.iter().map(|&(spent, _, field)| (field, figures.critical_path.total(spent).as_millis_f64())).collect::<Value>(),
+            "critical_path": parts.into_iter().collect::<Value>(),
             "violations": figures.violation.iter().map(run::violation_json).collect::<Value>(),
         })
     };
@@ -160,7 +169,7 @@ pub fn json(notes: &Notes, comparison: &Comparison, odds: Option<&Forecast>) -> 
     fields.extend(columns(comparison).map(|(_, field, figures)| (field.into(), figures.map(column).into())));
     fields.extend([
         ("replay_error".into(), comparison.replayed.change_from(&comparison.recorded).into()),
-        ("forecast".into(), odds.map(forecast::json).into()),
+        ("forecast".into(), forecast.map(forecast::json).into()),
         ("warnings".into(), notes.warnings.clone().into()),
         ("assumptions".into(), notes.assumptions.clone().into()),
     ]);

@@ -31,17 +31,21 @@ pub(crate) fn lines(forecast: &Forecast) -> Vec<String> {
         Some([title.into()].into_iter().chain([median, p95, mean, max].map(show)).collect::<Vec<String>>())
     };
     let title = if forecast.failed_runs > 0 { "Runs without a failure" } else { "" };
-    let rows = [
-        forecast.span_seconds.map(|_| [title, "Median", "95th percentile", "Mean", "Worst"].map(String::from).to_vec()),
-        row("Span", forecast.span_seconds, describe::seconds),
-        row("Worker-hours", forecast.worker_hours, describe::amount),
-        row("Cost", forecast.cost.filter(|cost| cost.max > 0.0), describe::amount),
-        row("Wasted work", forecast.wasted_seconds, describe::seconds),
-    ];
-    lines.extend(forecast.span_seconds.map(|_| String::new()));
-    lines.extend(table(&rows.into_iter().flatten().collect::<Vec<_>>()));
-    let broken =
-        forecast.violations.iter().map(|(seed, it)| format!("  BROKEN on seed {seed}, {}: {}", it.check, it.message));
+    if forecast.span_seconds.is_some() {
+        let rows = [
+            Some([title, "Median", "95th percentile", "Mean", "Worst"].map(String::from).to_vec()),
+            row("Span", forecast.span_seconds, describe::seconds),
+            row("Worker-hours", forecast.worker_hours, describe::amount),
+            row("Cost", forecast.cost.filter(|cost| cost.max > 0.0), describe::amount),
+            row("Wasted work", forecast.wasted_seconds, describe::seconds),
+        ];
+        lines.push(String::new());
+        lines.extend(table(&rows.into_iter().flatten().collect::<Vec<_>>()));
+    }
+    let broken = forecast
+        .violations
+        .iter()
+        .map(|(seed, violation)| format!("  BROKEN on seed {seed}, {}: {}", violation.check, violation.message));
     lines.extend(at_most(10, broken));
     lines
 }
@@ -49,13 +53,14 @@ pub(crate) fn lines(forecast: &Forecast) -> Vec<String> {
 pub fn json(forecast: &Forecast) -> Value {
     let figures = |figures: Option<Percentiles>, unit: f64| {
         let Percentiles { mean, min, median, p95, max, .. } = figures?;
-        Some(
-            json!({ "mean": mean * unit, "min": min * unit, "median": median * unit, "p95": p95 * unit, "max": max * unit }),
-        )
+        let [mean, min, median, p95, max] = [mean, min, median, p95, max].map(|figure| figure * unit);
+        Some(json!({ "mean": mean, "min": min, "median": median, "p95": p95, "max": max }))
     };
     let interval = forecast.failure_chance_interval();
-    let violations =
-        forecast.violations.iter().map(|(seed, it)| json!({ "seed": seed, "check": it.check, "message": it.message }));
+    let violations = forecast
+        .violations
+        .iter()
+        .map(|(seed, violation)| json!({ "seed": seed, "check": violation.check, "message": violation.message }));
     json!({
         "format": FORMAT,
         "runs": forecast.runs,

@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use wavetank_engine::history::Claim;
 use wavetank_engine::ids::WorkerId;
-use wavetank_scenarios::timeline::{Attempt, Fate};
-use wavetank_scenarios::{Chronicle, Turn, What, describe};
+use wavetank_scenarios::timeline::{Attempt, AttemptOutcome};
+use wavetank_scenarios::{EventBody, FaultEvent, TracedRun, describe, describe_fault};
 use wavetank_sim::{Fact, Time};
 
 pub(crate) const PHASES: [&str; 4] = ["fetch", "compute", "write", "commit"];
-pub(crate) const FATES: [&str; 5] = ["succeeded", "redone", "failed", "killed", "unfinished"];
+pub(crate) const OUTCOMES: [&str; 5] = ["succeeded", "redone", "failed", "killed", "unfinished"];
 /// Slots that were never used get a lane too, unless there are more lanes than this.
 const MOST_LANES_WITH_IDLE_ONES: u64 = 200;
 
@@ -30,40 +30,43 @@ pub(crate) struct Bar<'a> {
 }
 
 impl Bar<'_> {
-    /// An index into [`FATES`].
-    pub fn fate(&self) -> usize {
+    /// Returns the attempt's outcome as an index into [`OUTCOMES`].
+    pub fn outcome(&self) -> usize {
         match self.attempt.fate {
-            Fate::Succeeded => 0,
-            Fate::Redone => 1,
-            Fate::Failed(_) => 2,
-            Fate::Killed => 3,
+            AttemptOutcome::Succeeded => 0,
+            AttemptOutcome::Redone => 1,
+            AttemptOutcome::Failed(_) => 2,
+            AttemptOutcome::Killed => 3,
             _ => 4,
         }
     }
 
-    /// The total of each of [`PHASES`]. A task that streams goes through them many times.
+    /// Returns the total time in each of [`PHASES`]. A task that streams goes through them many times.
     pub fn phases(&self) -> Option<[Time; 4]> {
-        self.attempt.metrics.as_ref().map(|it| [it.fetch_time, it.compute_time, it.write_time, it.commit_time])
+        self.attempt
+            .metrics
+            .as_ref()
+            .map(|metrics| [metrics.fetch_time, metrics.compute_time, metrics.write_time, metrics.commit_time])
     }
 }
 
-/// The bars are in the order of their launch.
+/// Puts each attempt into a lane. The bars are in the order of their launch.
 pub(crate) fn arrange<'a>(
-    chronicle: &Chronicle,
+    traced: &TracedRun,
     attempts: impl Iterator<Item = &'a Attempt>,
 ) -> (Vec<Lane>, Vec<Bar<'a>>) {
     let mut attempts: Vec<&Attempt> = attempts.collect();
     attempts.sort_by_key(|attempt| attempt.event);
-    // For each slot, from when each of its rows is free.
+    // This holds, for each slot, the time from which each of its rows is free.
     let mut slots = BTreeMap::<(WorkerId, u32), Vec<Time>>::new();
-    let machines = || chronicle.model.setup.cluster.workers.entries().filter(|(_, machine)| machine.join_at.is_some());
+    let machines = || traced.model.setup.cluster.workers.entries().filter(|(_, machine)| machine.join_at.is_some());
     if machines().map(|(_, machine)| u64::from(machine.slots)).sum::<u64>() <= MOST_LANES_WITH_IDLE_ONES {
         slots.extend(
             machines().flat_map(|(id, machine)| (0..machine.slots).map(move |slot| ((id, slot), vec![Time::ZERO]))),
         );
     }
     let place = |attempt: &'a Attempt| {
-        let time = attempt.launched..attempt.ended.unwrap_or(chronicle.run.virtual_time).max(attempt.launched);
+        let time = attempt.launched..attempt.ended.unwrap_or(traced.run.virtual_time).max(attempt.launched);
         let rows = slots.entry((attempt.who.worker, attempt.slot)).or_default();
         let row = rows.iter().position(|&free| free <= time.start).unwrap_or(rows.len());
         rows.resize(rows.len().max(row + 1), Time::ZERO);
@@ -90,26 +93,28 @@ pub(crate) struct Mark {
     pub worker: Option<WorkerId>,
 }
 
-pub(crate) fn marks(Chronicle { scenario, model, history, .. }: &Chronicle) -> impl Iterator<Item = Mark> {
+pub(crate) fn marks(TracedRun { scenario, model, history, .. }: &TracedRun) -> impl Iterator<Item = Mark> {
     history.iter().filter_map(|event| {
         let mark = |kind, label: &dyn ToString, text| {
             Some(Mark { at: event.at, kind, label: label.to_string(), text, worker: None })
         };
         match &event.what {
-            What::Turn(Turn::FaultFired(strike)) => {
-                let text = describe::strike(strike, &scenario.faults[strike.fault], &model.setup.graph);
-                Some(Mark { worker: strike.victim.worker, ..mark("fault", &strike.kind, text)? })
+            EventBody::Turn(FaultEvent::FaultFired(fired)) => {
+                let text = describe_fault(fired, &scenario.faults[fired.fault], &model.setup.graph);
+                Some(Mark { worker: fired.victim.worker, ..mark("fault", &fired.kind, text)? })
             }
-            What::Claim(Claim::EpochRaised { epoch }) => mark("epoch", &epoch.0, format!("epoch {} begins", epoch.0)),
-            What::Claim(Claim::TermBegan { term }) => {
+            EventBody::Claim(Claim::EpochRaised { epoch }) => {
+                mark("epoch", &epoch.0, format!("epoch {} begins", epoch.0))
+            }
+            EventBody::Claim(Claim::TermBegan { term }) => {
                 mark("term", &term.0, format!("a new driver begins term {}", term.0))
             }
-            What::Claim(Claim::CheckpointCompleted { checkpoint, duration, .. }) => mark(
+            EventBody::Claim(Claim::CheckpointCompleted { checkpoint, duration, .. }) => mark(
                 "checkpoint",
                 checkpoint,
                 format!("checkpoint {checkpoint} is complete after {}", describe::time(*duration)),
             ),
-            What::Claim(Claim::CheckpointAborted { checkpoint, .. }) => {
+            EventBody::Claim(Claim::CheckpointAborted { checkpoint, .. }) => {
                 mark("aborted-checkpoint", checkpoint, format!("checkpoint {checkpoint} is aborted"))
             }
             _ => None,
@@ -117,17 +122,18 @@ pub(crate) fn marks(Chronicle { scenario, model, history, .. }: &Chronicle) -> i
     })
 }
 
-/// When each worker was down, paused or not there yet, up to `end`.
-pub(crate) fn absences(Chronicle { model, history, .. }: &Chronicle, end: Time) -> Vec<(WorkerId, Range<Time>)> {
-    let (mut since, mut absences) = (model.setup.cluster.workers.map(|_| Some(Time::ZERO)), Vec::new());
+/// Returns when each worker was down, paused or not there yet, up to `end`.
+pub(crate) fn absences(TracedRun { model, history, .. }: &TracedRun, end: Time) -> Vec<(WorkerId, Range<Time>)> {
+    let mut since = model.setup.cluster.workers.map(|_| Some(Time::ZERO));
+    let mut absences = Vec::new();
     for event in history {
-        let (What::Fact(fact), Some(worker)) = (&event.what, event.worker(&model.setup)) else { continue };
+        let (EventBody::Fact(fact), Some(worker)) = (&event.what, event.worker(&model.setup)) else { continue };
         match fact {
             Fact::ProcessStarted { .. } | Fact::ProcessResumed => {
                 absences.extend(since[worker].take().map(|from| (worker, from..event.at)))
             }
             Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. } | Fact::ProcessPaused => {
-                _ = since[worker].get_or_insert(event.at)
+                since[worker].get_or_insert(event.at);
             }
             _ => {}
         }
@@ -137,13 +143,15 @@ pub(crate) fn absences(Chronicle { model, history, .. }: &Chronicle, end: Time) 
     absences
 }
 
-/// How many slots hold an attempt, from each time at which that changes.
+/// Returns how many slots hold an attempt, from each time at which that changes.
 pub(crate) fn slots_in_use(lanes: &[Lane], bars: &[Bar]) -> Vec<(Time, u32)> {
     let slot = |bar: &Bar| bar.lane - lanes[bar.lane].row as usize;
     let mut changes: Vec<_> =
         bars.iter().flat_map(|bar| [(bar.time.start, -1, slot(bar)), (bar.time.end, 1, slot(bar))]).collect();
     changes.sort_unstable();
-    let (mut occupants, mut in_use, mut levels) = (vec![0_i32; lanes.len()], 0, Vec::new());
+    let mut occupants = vec![0_i32; lanes.len()];
+    let mut in_use = 0;
+    let mut levels = Vec::new();
     for instant in changes.chunk_by(|one, other| one.0 == other.0) {
         for &(_, leaving, slot) in instant {
             in_use -= u32::from(occupants[slot] > 0);

@@ -3,6 +3,7 @@
 //! This crate is internal to the `wavetank` command line.
 
 pub mod comparison;
+mod critical_path;
 pub mod experiment;
 pub mod exploration;
 pub mod forecast;

@@ -7,10 +7,12 @@ use std::{fs, io};
 use wavetank_engine::Datum;
 use wavetank_scenarios::{Error, Model, Run, write_whole};
 
-/// Parts that an earlier run left in a job's folder are removed once the new ones are written.
+/// Writes each job's records. Parts that an earlier run left in a job's folder are removed once the new ones are
+/// written.
 pub fn write(run: &Run, model: &Model, folder: &Path) -> Result<(), Error> {
     for job in &run.jobs {
-        let (folder, mut written) = (folder.join(file_name(&job.name)), BTreeSet::new());
+        let folder = folder.join(file_name(&job.name));
+        let mut written = BTreeSet::new();
         let has_several_results = job.outputs.iter().any(|output| output.vertex != job.outputs[0].vertex);
         for output in &job.outputs {
             let vertex = if has_several_results {
@@ -48,7 +50,7 @@ fn field(datum: &Datum) -> String {
     datum.to_string().replace('\n', "\\n")
 }
 
-/// A name of the user's that cannot lead out of its folder.
+/// Escapes a name of the user's, so that it cannot lead out of its folder.
 fn file_name(name: &str) -> String {
     let is_unfit = |letter: char| letter.is_control() || "/\\%".contains(letter) || matches!(name, "." | "..");
     name.chars()

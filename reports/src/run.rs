@@ -1,4 +1,4 @@
-//! The summary of one run: what struck, how the engine recovered, and which checks held.
+//! The summary of one run: which faults fired, how the engine recovered, and which checks held.
 
 use serde_json::{Map, Value, json};
 use wavetank_engine::graph::Workload;
@@ -7,7 +7,9 @@ use wavetank_scenarios::check::Verdict;
 use wavetank_scenarios::describe::{self, count};
 use wavetank_scenarios::format::{FORMAT, Fault};
 use wavetank_scenarios::story::{Line, Story};
-use wavetank_scenarios::{Counts, JobResult, Model, Run, Scenario, Spread, StreamMetrics, Usage, Violation};
+use wavetank_scenarios::{
+    Counts, JobResult, Model, Run, Scenario, Spread, StreamMetrics, Usage, Violation, describe_fault,
+};
 use wavetank_sim::Time;
 
 use crate::text::{at_most, printable};
@@ -24,17 +26,16 @@ pub fn summary(run: &Run, scenario: &Scenario, model: &Model, story: Option<&Sto
             lines.extend([String::new(), title.into()].into_iter().chain(body));
         }
     };
-    let strikes = run.strikes.iter().map(|(at, strike)| {
-        format!("  {:>9}  {}", describe::time(*at), describe::strike(strike, &scenario.faults[strike.fault], graph))
+    // A story tells the faults that fired itself.
+    let listed = if story.is_some() { &[] } else { &run.strikes[..] };
+    let fired = listed.iter().map(|(at, fired)| {
+        format!("  {:>9}  {}", describe::time(*at), describe_fault(fired, &scenario.faults[fired.fault], graph))
     });
     let unfired = run
         .unfired
         .iter()
-        .map(|&index| format!("  Fault {} never fired: {}", index + 1, plan_of(&scenario.faults[index])));
-    section(
-        "Faults",
-        [at_most(MOST_LINES, strikes.filter(|_| story.is_none())), at_most(MOST_LINES, unfired)].concat(),
-    );
+        .map(|&index| format!("  Fault {} never fired: {}", index + 1, describe_trigger(&scenario.faults[index])));
+    section("Faults", [at_most(MOST_LINES, fired), at_most(MOST_LINES, unfired)].concat());
     section("Story", story.map_or(Vec::new(), story_lines));
     section("Work", work(&run.counts, &run.usage));
     section("Jobs", at_most(MOST_LINES, run.jobs.iter().map(|job| job_line(job, graph))));
@@ -49,11 +50,18 @@ pub(crate) fn story_lines(story: &Story) -> Vec<String> {
 }
 
 pub(crate) fn story_json(story: &Story) -> Value {
-    let line = |line: &Line| json!({ "at_ms": line.at.as_millis_f64(), "role": line.role.to_string(), "text": line.text, "attempt": line.attempt });
+    let line = |line: &Line| {
+        json!({
+            "at_ms": line.at.as_millis_f64(),
+            "role": line.role.to_string(),
+            "text": line.text,
+            "attempt": line.attempt,
+        })
+    };
     story.lines.iter().map(line).collect()
 }
 
-fn plan_of(fault: &Fault) -> String {
+fn describe_trigger(fault: &Fault) -> String {
     match (&fault.on, fault.at) {
         (Some(trigger), _) => {
             let about = [&trigger.task, &trigger.vertex, &trigger.job].into_iter().flatten().next();
@@ -93,7 +101,11 @@ fn work(counts: &Counts, usage: &Usage) -> Vec<String> {
         "  {work} of work, {wasted} of it wasted, in {} worker-hours{cost}",
         describe::amount(usage.worker_hours)
     );
-    [total, used].into_iter().chain((!steps.is_empty()).then(|| format!("  Recovery: {}", steps.join(", ")))).collect()
+    let mut lines = vec![total, used];
+    if !steps.is_empty() {
+        lines.push(format!("  Recovery: {}", steps.join(", ")));
+    }
+    lines
 }
 
 fn job_line(job: &JobResult, graph: &Workload) -> String {
@@ -202,6 +214,7 @@ pub fn json(run: &Run, model: &Model, story: Option<&Story>) -> Value {
         Verdict::Skipped(reason) => json!({ "verdict": "skipped", "reason": reason }),
         _ => json!({ "verdict": "broken" }),
     };
+    let checks = run.checks.iter().map(|(name, of_check)| (name.to_string(), verdict(of_check)));
     json!({
         "format": FORMAT,
         "seed": run.seed,
@@ -214,7 +227,7 @@ pub fn json(run: &Run, model: &Model, story: Option<&Story>) -> Value {
         "usage": usage_json(&run.usage),
         "story": story.map(story_json),
         "inconclusive": run.is_inconclusive,
-        "checks": run.checks.iter().map(|(name, of_check)| (name.to_string(), verdict(of_check))).collect::<Map<_, _>>(),
+        "checks": checks.collect::<Map<_, _>>(),
         "unfired_faults": run.unfired,
         "probes": run.probes.iter().map(|(probe, &count)| (&*probe.0, count)).collect::<Value>(),
     })

@@ -5,7 +5,7 @@ pub(crate) fn printable(lines: Vec<String>) -> String {
     lines.iter().map(|line| line.replace(char::is_control, " ") + "\n").collect()
 }
 
-/// Columns as wide as their widest cell.
+/// Lays rows out in columns that are as wide as their widest cell.
 pub(crate) fn table(rows: &[Vec<String>]) -> Vec<String> {
     let width = |column: usize| {
         rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.chars().count()).max().unwrap_or(0)
@@ -20,14 +20,22 @@ pub(crate) fn table(rows: &[Vec<String>]) -> Vec<String> {
     rows.iter().map(|row| line(row).trim_end().to_string()).collect()
 }
 
-/// At most `most` lines, and one that says how many were left out.
+/// Returns at most `most` lines, and then one that says how many were left out.
 pub(crate) fn at_most(most: usize, lines: impl IntoIterator<Item = String>) -> Vec<String> {
     let mut lines = lines.into_iter();
     let mut shown: Vec<String> = lines.by_ref().take(most).collect();
-    shown.extend(Some(lines.count()).filter(|&more| more > 0).map(|more| format!("  ... and {more} more")));
+    let more = lines.count();
+    if more > 0 {
+        shown.push(format!("  ... and {more} more"));
+    }
     shown
 }
 
 pub(crate) fn share(part: &u64, whole: &u64) -> String {
     format!("{part} of {whole} ({:.0}%)", 100.0 * *part as f64 / (*whole).max(1) as f64)
+}
+
+/// Cuts a text down to `most` characters, the last of which is then an ellipsis.
+pub(crate) fn shorten(text: &str, most: usize) -> String {
+    if text.chars().count() > most { text.chars().take(most - 1).chain(['…']).collect() } else { text.into() }
 }

@@ -21,7 +21,8 @@ pub fn summary(entries: &[Entry]) -> String {
             None => vec![safeguard.rule().into()],
             Some((runs, None)) => vec!["not found".into(), runs.to_string()],
             Some((runs, Some(finding))) => {
-                let lines = finding.to_toml(Path::new("")).lines().count();
+                // The line that names the version says nothing about how small the failure is.
+                let lines = finding.to_toml(Path::new("")).lines().count() - 1;
                 vec![
                     finding.check.into(),
                     runs.to_string(),

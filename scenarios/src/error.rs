@@ -23,7 +23,7 @@ impl Error {
         Error::new(path.display(), format!("cannot be read: {cause}"))
     }
 
-    /// For a file or a folder that could not be made or written.
+    /// Says that a file or a folder could not be made or written.
     #[doc(hidden)]
     pub fn unwritable(path: &Path, cause: impl fmt::Display) -> Error {
         Error::new(path.display(), format!("cannot be written: {cause}"))
@@ -52,10 +52,10 @@ impl fmt::Display for Error {
     }
 }
 
-/// Bad input, named by its key. The scenario's origin turns that into a file and a line.
+/// Bad input that is named by its key. The scenario's provenance turns the key into a file and a line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Problem {
-    /// Such as `job.0.vertex.1.parallelism`.
+    /// The path of the key, such as `job.0.vertex.1.parallelism`.
     pub path: String,
     pub message: String,
 }
@@ -84,7 +84,8 @@ pub(crate) fn within<T: PartialOrd + fmt::Display>(
 /// Says that there is no such name, and which one may have been meant.
 pub(crate) fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     const MOST_LISTED: usize = 24;
-    let (known, name) = (known.into_iter().collect::<Vec<_>>(), name.chars().take(80).collect::<String>());
+    let known: Vec<&str> = known.into_iter().collect();
+    let name: String = name.chars().take(80).collect();
     let likeness = |other: &&str| strsim::jaro_winkler(&name.to_lowercase(), &other.to_lowercase());
     let nearest = known.iter().copied().rev().max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
     match nearest {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use crate::error::Error;
 
-/// Of a source's lines.
+/// The largest file that a `lines` source may read.
 pub(crate) const LARGEST_SOURCE: u64 = 128 << 20;
 
 /// Reads UTF-8 text of at most `limit` bytes, without a byte-order mark.
@@ -27,13 +27,15 @@ pub(crate) fn read_text_from(path: &Path, file: impl Read, limit: u64) -> Result
     Ok(text.strip_prefix('\u{feff}').map(String::from).unwrap_or(text))
 }
 
-/// Replaces the file with what `fill` writes, all at once. Makes the folder if need be.
+/// Replaces the file, all at once, with what `fill` writes. The folder is made if it does not exist.
 pub fn write_whole<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> Result<T, Error> {
     let fill_and_flush = |file: &File| {
         let mut writer = BufWriter::new(file);
-        fill(&mut writer).and_then(|result| writer.flush().map(|()| result))
+        let result = fill(&mut writer)?;
+        writer.flush()?;
+        Ok(result)
     };
-    let write = || {
+    let write = || -> io::Result<T> {
         // A device or a pipe cannot be replaced, only written to.
         if path.exists() && !path.is_file() {
             return fill_and_flush(&File::create(path)?);

@@ -17,7 +17,7 @@ use crate::spec::format::check_version;
 const MOST_SHARDS: u32 = 10_000;
 const LARGEST_MANIFEST: u64 = 1 << 30;
 
-/// Written `2/3`, counting from 1. Runs are dealt to the shards in turn.
+/// One part of a sweep or an exploration. It is written `2/3`, counting from 1. Runs are dealt to the shards in turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
     number: u32,
@@ -31,22 +31,25 @@ impl Shard {
         self.of.into()
     }
 
-    /// Whether it has the run at this position.
+    /// Returns whether the run at this position belongs to the shard.
     #[doc(hidden)]
     pub fn holds(self, position: u64) -> bool {
         position % self.count() + 1 == u64::from(self.number)
     }
 
-    /// How many of so many runs it has.
+    /// Returns how many of `runs` runs belong to the shard.
     #[doc(hidden)]
     pub fn share_of(self, runs: u64) -> u64 {
         runs / self.count() + u64::from(u64::from(self.number) <= runs % self.count())
     }
 
-    /// A folder that no other shard would choose.
+    /// Names a folder that no other shard would choose.
     #[doc(hidden)]
     pub fn folder(self, name: &str) -> PathBuf {
-        if self == Shard::WHOLE { name.into() } else { format!("{name}-{}-of-{}", self.number, self.of) }.into()
+        if self == Shard::WHOLE {
+            return name.into();
+        }
+        format!("{name}-{}-of-{}", self.number, self.of).into()
     }
 }
 
@@ -69,35 +72,42 @@ impl fmt::Display for Shard {
 
 serde_as_text!(Shard, "a shard such as \"2/3\"");
 
-/// Refuses anything but each shard of one piece of work once. Each comes with its folder, its fingerprint and its version.
-pub(crate) fn check_whole<'a>(shards: impl Iterator<Item = (&'a Path, Shard, &'a str, &'a str)>) -> Result<(), Error> {
-    let (mut seen, mut first) = (BTreeMap::new(), None);
-    for (folder, shard, fingerprint, version) in shards {
-        let &mut (model, Shard { of, .. }, wanted, wanted_version) =
-            first.get_or_insert((folder, shard, fingerprint, version));
-        let problem = match seen.insert(shard.number, folder) {
-            _ if version != wanted_version => {
-                format!("it is from version {version}, and {} from {wanted_version}", model.display())
-            }
-            _ if fingerprint != wanted => {
-                format!("it is from different inputs than {}: scenario, settings or seeds", model.display())
-            }
-            _ if shard.of != of => format!("it is shard {shard}, but {} is one of {of}", model.display()),
-            Some(twin) => format!("shard {shard} is given twice, here and in {}", twin.display()),
-            None => continue,
+/// What a folder of results says about the work that it is a part of.
+pub(crate) struct ShardFolder<'a> {
+    pub folder: &'a Path,
+    pub shard: Shard,
+    /// A hash of the scenario, the settings and the seeds.
+    pub fingerprint: &'a str,
+    /// The version of Wavetank that wrote the folder.
+    pub version: &'a str,
+}
+
+/// Checks that the folders hold every shard of one piece of work exactly once.
+pub(crate) fn check_whole(shards: &[ShardFolder]) -> Result<(), Error> {
+    let first = shards.first().ok_or_else(|| Error::new("merge", "there are no shards to join"))?;
+    let of = first.shard.of;
+    let mut seen = BTreeMap::new();
+    for &ShardFolder { folder, shard, fingerprint, version } in shards {
+        let problem = if version != first.version {
+            format!("it is from version {version}, and {} from {}", first.folder.display(), first.version)
+        } else if fingerprint != first.fingerprint {
+            format!("it is from different inputs than {}: scenario, settings or seeds", first.folder.display())
+        } else if shard.of != of {
+            format!("it is shard {shard}, but {} is one of {of}", first.folder.display())
+        } else if let Some(earlier) = seen.insert(shard.number, folder) {
+            format!("shard {shard} is given twice, here and in {}", earlier.display())
+        } else {
+            continue;
         };
         return Err(Error::new(folder.display(), problem));
     }
-    let (folder, Shard { of, .. }, ..) = first.ok_or_else(|| Error::new("merge", "there are no shards to join"))?;
     let missing: Vec<Shard> =
         (1..=of).filter(|number| !seen.contains_key(number)).map(|number| Shard { number, of }).collect();
-    match missing[..] {
-        [] => Ok(()),
-        _ => Err(Error::new(
-            folder.display(),
-            format!("it cannot be merged, since shard {} is missing", some_of(missing)),
-        )),
+    if missing.is_empty() {
+        return Ok(());
     }
+    let message = format!("it cannot be merged, since shard {} is missing", some_of(missing));
+    Err(Error::new(first.folder.display(), message))
 }
 
 /// Reads a JSON file that says what a folder of results holds.
@@ -115,6 +125,7 @@ pub(crate) fn read_manifest<T: DeserializeOwned>(path: &Path) -> Result<T, Error
 
 pub(crate) fn write_manifest(path: &Path, manifest: &impl serde::Serialize) -> Result<(), Error> {
     crate::file::write_whole(path, |file| {
-        serde_json::to_writer_pretty(&mut *file, manifest).map_err(Into::into).and_then(|()| writeln!(file))
+        serde_json::to_writer_pretty(&mut *file, manifest)?;
+        writeln!(file)
     })
 }

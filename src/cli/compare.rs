@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use wavetank_reports::comparison as report;
 use wavetank_scenarios::parse_seeds;
 
-use super::run::forecast;
+use super::context::{Answer, Context, Status};
+use super::parallel::forecast_with_progress;
 use super::scenario::Changes;
-use super::{Answer, Context};
 use crate::import::Import;
 use crate::{Error, Overrides};
 
@@ -30,15 +30,19 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
     if args.log.extension().is_some_and(|extension| extension == "toml") {
         return Err(Error::new(args.log.display(), "`compare` needs the event log itself; give a scenario to `run`"));
     }
-    let (import, overrides) = (Import::read(&args.log)?, Overrides::from(args.changes));
+    let import = Import::read(&args.log)?;
+    let overrides = Overrides::from(args.changes);
     let mut scenario = import.scenario(&overrides)?.with_registry(&context.registry);
     scenario.seed = args.seed.unwrap_or(scenario.seed);
-    let comparison = import.compare(Some(&scenario).filter(|_| !overrides.is_empty() || args.seed.is_some()))?;
-    let odds = args.seeds.map(|seeds| forecast(&scenario, seeds)).transpose()?;
+    let is_what_if = !overrides.is_empty() || args.seed.is_some();
+    let comparison = import.compare(is_what_if.then_some(&scenario))?;
+    let forecast = args.seeds.map(|seeds| forecast_with_progress(&scenario, seeds)).transpose()?;
     let mut runs = [&comparison.replayed].into_iter().chain(&comparison.autoscaled).chain(&comparison.what_if);
+    let has_passed =
+        runs.all(|run| run.violation.is_none()) && forecast.iter().all(|forecast| forecast.violations.is_empty());
     context.answer(
-        runs.all(|run| run.violation.is_none()) && odds.iter().all(|odds| odds.violations.is_empty()),
-        || report::summary(scenario.name(), &import, scenario.notes(), &comparison, odds.as_ref()),
-        || report::json(scenario.notes(), &comparison, odds.as_ref()),
+        Status::passed_if(has_passed),
+        || report::summary(scenario.name(), &import, scenario.notes(), &comparison, forecast.as_ref()),
+        || report::json(scenario.notes(), &comparison, forecast.as_ref()),
     )
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use wavetank_reports::experiment::Report;
 use wavetank_scenarios::describe::count;
 
+use super::context::{Answer, Context, Status};
 use super::parallel::{Parallel, progress_bar, stop_flag};
 use super::spark::Bundle;
-use super::{Answer, Context};
 use crate::experiment::{Experiment, Results, Sweep};
 use crate::{Error, Shard};
 
@@ -26,8 +26,8 @@ pub struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
-    let (experiment, shard) =
-        (Experiment::load(&args.file, &context.registry)?, args.parallel.shard.unwrap_or(Shard::WHOLE));
+    let experiment = Experiment::load(&args.file, &context.registry)?;
+    let shard = args.parallel.shard.unwrap_or(Shard::WHOLE);
     let out = args
         .out
         .unwrap_or_else(|| shard.folder(&format!("{}-results", args.file.file_stem().unwrap_or_default().display())));
@@ -41,11 +41,13 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
         _ = std::fs::remove_dir_all(&bundle.folder);
         return conclude(&results, earlier, &out, context);
     }
-    let (progress, stop) =
-        (progress_bar(Some(shard.share_of(experiment.design().run_count())), "runs"), stop_flag(None));
+    let progress = progress_bar(Some(shard.share_of(experiment.design().run_count())), "runs");
+    let stop = stop_flag(None);
     let mut sweep = Sweep::new(&out);
-    (sweep.shard, sweep.threads, sweep.resumes, sweep.stop) =
-        (shard, args.parallel.threads(), args.resume, Some(&*stop));
+    sweep.shard = shard;
+    sweep.threads = args.parallel.threads();
+    sweep.resumes = args.resume;
+    sweep.stop = Some(&stop);
     let results = experiment.run(&sweep, |ended| progress.set_position(ended))?;
     match results.missing() {
         0 => conclude(&results, earlier, &out, context),
@@ -55,7 +57,7 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
     }
 }
 
-/// `earlier` is what the folder held before.
+/// Writes the tables, the plots and the page. `earlier` is what the folder held before.
 pub(super) fn conclude(
     results: &Results,
     earlier: Option<Results>,
@@ -63,6 +65,6 @@ pub(super) fn conclude(
     context: &Context,
 ) -> Result<Answer, Error> {
     let report = Report::new(results);
-    report.write(out, earlier.as_ref().map(|it| &it.design))?;
-    context.answer(results.passed(), || report.summary(out), || report.json(out))
+    report.write(out, earlier.as_ref().map(|earlier| &earlier.design))?;
+    context.answer(Status::passed_if(results.passed()), || report.summary(out), || report.json(out))
 }

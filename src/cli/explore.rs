@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use wavetank_reports::exploration::{self as report, Saved};
 use wavetank_scenarios::{ExploredShard, parse_seeds, write_whole};
 
+use super::context::{Answer, Context, Status};
 use super::parallel::{Parallel, progress_bar, stop_flag};
 use super::scenario::ScenarioArgs;
 use super::spark::Bundle;
-use super::{Answer, Context};
 use crate::{Error, Exploration, Explore, Finding, Shard, Time};
 
 #[derive(clap::Args)]
@@ -40,20 +40,31 @@ pub struct Args {
 
 pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
     let seeds = args.seeds.unwrap_or(0..if args.time.is_some() { u64::MAX } else { 1000 });
-    let (scenario, shard) = (args.scenario.load(None, context)?, args.parallel.shard.unwrap_or(Shard::WHOLE));
-    args.report.iter().try_for_each(|file| args.scenario.inputs(&scenario).spare([file]))?;
-    let (name, out) = (scenario.name().to_string(), args.out.unwrap_or_else(|| shard.folder("wavetank-failures")));
-    let mut shelf = Shelf::new(&out, args.report.as_deref());
+    let scenario = args.scenario.load(None, context)?;
+    let shard = args.parallel.shard.unwrap_or(Shard::WHOLE);
+    if let Some(file) = &args.report {
+        args.scenario.inputs(&scenario).check_outputs([file])?;
+    }
+    let name = scenario.name().to_string();
+    let out = args.out.unwrap_or_else(|| shard.folder("wavetank-failures"));
+    let mut writer = FindingWriter::new(&out, args.report.as_deref());
     if let Some(master) = &args.parallel.spark {
+        // Bad input is refused here, before Spark is started.
         scenario.explored(seeds.start)?;
         let bundle = Bundle::new(&out)?;
         scenario.pack(&bundle.folder.join("scenario.toml"))?;
         let mut arguments = vec!["explore".into(), "scenario.toml".into(), format!("--seeds={seeds:?}")];
-        arguments.extend(args.time.map(|time| format!("--time={time}")));
-        arguments.extend(args.keep_going.then(|| "--keep-going".into()));
-        arguments.extend(args.check_determinism.then(|| "--check-determinism".into()));
+        if let Some(time) = args.time {
+            arguments.push(format!("--time={time}"));
+        }
+        if args.keep_going {
+            arguments.push("--keep-going".into());
+        }
+        if args.check_determinism {
+            arguments.push("--check-determinism".into());
+        }
         let (_, exploration) = ExploredShard::merge(&bundle.submit(master, &arguments)?, &context.registry)?;
-        return shelf.conclude(&name, &exploration, context);
+        return writer.conclude(&name, &exploration, context);
     }
     let progress = progress_bar(args.time.is_none().then(|| shard.share_of(seeds.end - seeds.start)), "seeds");
     let explore = Explore::new(scenario)
@@ -66,34 +77,33 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
     let exploration = explore.run_with(|so_far| {
         progress.set_position(so_far.runs);
         progress.set_message(format!("{} failed", so_far.failures.len()));
-        shelf.save(&so_far.failures)
+        writer.save(&so_far.failures)
     })?;
     if args.parallel.shard.is_some() {
         explore.save_shard(&exploration, &out)?;
     }
-    shelf.conclude(&name, &exploration, context)
+    writer.conclude(&name, &exploration, context)
 }
 
-/// Where an exploration's findings go.
-pub(super) struct Shelf<'a> {
+/// Saves an exploration's findings as they come in, and its page at the end.
+pub(super) struct FindingWriter<'a> {
     folder: &'a Path,
     page: Option<&'a Path>,
     saved: Vec<Saved>,
 }
 
-impl<'a> Shelf<'a> {
-    pub fn new(folder: &'a Path, page: Option<&'a Path>) -> Shelf<'a> {
-        Shelf { folder, page, saved: Vec::new() }
+impl<'a> FindingWriter<'a> {
+    pub fn new(folder: &'a Path, page: Option<&'a Path>) -> FindingWriter<'a> {
+        FindingWriter { folder, page, saved: Vec::new() }
     }
 
-    /// Saves those that it has not seen yet.
+    /// Saves the findings that have not been saved yet.
     fn save(&mut self, findings: &[Finding]) -> Result<(), Error> {
         for finding in &findings[self.saved.len()..] {
-            self.saved.push(Saved::new(
-                finding,
-                self.folder.join(format!("{}.toml", finding.seed)),
-                self.page.is_some(),
-            )?);
+            let file = self.folder.join(format!("{}.toml", finding.seed));
+            let saved =
+                if self.page.is_some() { Saved::with_report(finding, file)? } else { Saved::new(finding, file)? };
+            self.saved.push(saved);
         }
         Ok(())
     }
@@ -104,7 +114,7 @@ impl<'a> Shelf<'a> {
             write_whole(page, |file| report::write_page(name, exploration, &self.saved, page, file))?;
         }
         context.answer(
-            exploration.failures.is_empty(),
+            Status::passed_if(exploration.failures.is_empty()),
             || report::summary(exploration, &self.saved),
             || report::json(exploration, &self.saved),
         )

@@ -6,9 +6,9 @@ use serde_json::json;
 use wavetank_scenarios::describe::count;
 use wavetank_scenarios::write_whole;
 
+use super::context::{Answer, Context, Status};
 use super::inputs::Inputs;
-use super::scenario::tell;
-use super::{Answer, Context};
+use super::scenario::print_notes;
 use crate::import::Import;
 use crate::{Error, Overrides};
 
@@ -23,12 +23,13 @@ pub struct Args {
 
 pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
     let import = Import::read(&args.file)?;
-    let (jobs, text) = (import.scenario(&Overrides::default())?.jobs, import.to_toml());
+    let jobs = import.scenario(&Overrides::default())?.jobs;
+    let text = import.to_toml();
     let vertices = || jobs.iter().flat_map(|job| &job.vertices);
     let tasks: u64 = vertices().map(|vertex| u64::from(vertex.parallelism)).sum();
-    tell(import.notes());
+    print_notes(import.notes());
     if let Some(path) = &args.output {
-        Inputs::new([&args.file]).spare([path])?;
+        Inputs::new([&args.file]).check_outputs([path])?;
         write_whole(path, |file| file.write_all(text.as_bytes()))?;
     }
     let saved = |path: &PathBuf| {
@@ -47,5 +48,5 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
             "scenario": args.output.is_none().then_some(&text),
         })
     };
-    context.answer(true, || args.output.as_ref().map_or(text.clone(), saved), json)
+    context.answer(Status::Passed, || args.output.as_ref().map_or(text.clone(), saved), json)
 }

@@ -13,7 +13,7 @@ impl Inputs {
     }
 
     /// Refuses an output that is an input, and a file that two outputs name.
-    pub fn spare<'a>(&self, outputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Error> {
+    pub fn check_outputs<'a>(&self, outputs: impl IntoIterator<Item = &'a PathBuf>) -> Result<(), Error> {
         let mut taken = BTreeSet::new();
         for output in outputs.into_iter().filter(|output| output.is_file() || !output.exists()) {
             let place = output.canonicalize().or_else(|_| std::path::absolute(output)).unwrap_or(output.clone());
@@ -27,7 +27,7 @@ impl Inputs {
     }
 
     /// Refuses a folder for records in which an input would be taken for a part of an earlier run.
-    pub fn spare_parts(&self, folder: &Path) -> Result<(), Error> {
+    pub fn check_record_folder(&self, folder: &Path) -> Result<(), Error> {
         let Ok(folder) = folder.canonicalize() else { return Ok(()) };
         let is_part = |input: &&PathBuf| {
             input.ancestors().nth(2) == Some(&folder)

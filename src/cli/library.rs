@@ -2,17 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::{Answer, Context};
+use super::context::{Answer, Context, Status};
 use crate::Error;
 use crate::library::{BUNDLED, find};
 
 pub(super) fn list(context: &Context) -> Result<Answer, Error> {
     let text = || BUNDLED.iter().map(|bundled| format!("{:<22}{}\n", bundled.name, bundled.summary())).collect();
     let entries = BUNDLED.iter().map(|bundled| json!({ "name": bundled.name, "summary": bundled.summary() }));
-    context.answer(true, text, || json!({ "scenarios": entries.collect::<Value>() }))
+    context.answer(Status::Passed, text, || json!({ "scenarios": entries.collect::<Value>() }))
 }
 
 pub(super) fn show(name: &str, context: &Context) -> Result<Answer, Error> {
     let bundled = find(name)?;
-    context.answer(true, || bundled.text.into(), || json!({ "name": bundled.name, "text": bundled.text }))
+    context.answer(Status::Passed, || bundled.text.into(), || json!({ "name": bundled.name, "text": bundled.text }))
 }

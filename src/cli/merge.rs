@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use wavetank_scenarios::ExploredShard;
 
-use super::explore::Shelf;
-use super::{Answer, Context, experiment};
+use super::context::{Answer, Context};
+use super::experiment;
+use super::explore::FindingWriter;
 use crate::Error;
 use crate::experiment::Results;
 
@@ -33,9 +34,10 @@ pub(super) fn run(Args { shards, out }: Args, context: &Context) -> Result<Answe
     }
     if marker == ExploredShard::FILE {
         let (name, exploration) = ExploredShard::merge(&shards, &context.registry)?;
-        return Shelf::new(&out, Some(&out.join("report.html"))).conclude(&name, &exploration, context);
+        return FindingWriter::new(&out, Some(&out.join("report.html"))).conclude(&name, &exploration, context);
     }
-    let (results, earlier) = (Results::merge(&shards)?, Results::read(&out).ok());
+    let results = Results::merge(&shards)?;
+    let earlier = Results::read(&out).ok();
     results.save(&out)?;
     experiment::conclude(&results, earlier, &out, context)
 }

@@ -1,6 +1,7 @@
 //! The command line. Call [`main`] from a binary of your own to use it with your own parts.
 
 mod compare;
+mod context;
 mod editors;
 mod experiment;
 mod explore;
@@ -19,8 +20,8 @@ mod zoo;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{ArgAction, Parser, Subcommand};
-use serde_json::Value;
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
+use context::{Context, Output};
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::LevelFilter;
 
@@ -107,34 +108,6 @@ enum Command {
     },
 }
 
-/// What a command has to say.
-struct Answer {
-    output: Output,
-    has_passed: bool,
-}
-
-enum Output {
-    Text(String),
-    Json(Value),
-}
-
-/// What every command is told.
-struct Context {
-    registry: Registry,
-    wants_json: bool,
-}
-
-impl Context {
-    fn answer(
-        &self,
-        has_passed: bool,
-        text: impl FnOnce() -> String,
-        json: impl FnOnce() -> Value,
-    ) -> Result<Answer, Error> {
-        Ok(Answer { output: if self.wants_json { Output::Json(json()) } else { Output::Text(text()) }, has_passed })
-    }
-}
-
 /// Runs the command that the process was given. Scenarios may name all that `registry` holds.
 pub fn main(registry: Registry) -> ExitCode {
     let Cli { command, json, verbose } = Cli::parse();
@@ -153,10 +126,10 @@ pub fn main(registry: Registry) -> ExitCode {
         Command::List => library::list(context),
         Command::Show { name } => library::show(&name, context),
         Command::Schema => editors::schema(context),
-        Command::Completions { shell } => editors::completions(shell, context),
+        Command::Completions { shell } => editors::completions(shell, Cli::command(), context),
     };
-    match answer.and_then(|answer| print(&answer.output).map(|()| answer.has_passed)) {
-        Ok(has_passed) => ExitCode::from(u8::from(!has_passed)),
+    match answer.and_then(|answer| print(&answer.output).map(|()| answer.status)) {
+        Ok(status) => ExitCode::from(status as u8),
         Err(error) => {
             _ = writeln!(io::stderr(), "error: {error}");
             ExitCode::from(2)
@@ -165,10 +138,12 @@ pub fn main(registry: Registry) -> ExitCode {
 }
 
 fn start_logging(verbosity: u8) {
-    let level = [LevelFilter::OFF, LevelFilter::INFO, LevelFilter::DEBUG]
-        .get(usize::from(verbosity))
-        .copied()
-        .unwrap_or(LevelFilter::TRACE);
+    let level = match verbosity {
+        0 => LevelFilter::OFF,
+        1 => LevelFilter::INFO,
+        2 => LevelFilter::DEBUG,
+        _ => LevelFilter::TRACE,
+    };
     let filter = if verbosity > 0 {
         EnvFilter::default().add_directive(level.into())
     } else {

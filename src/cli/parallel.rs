@@ -1,5 +1,6 @@
 //! What the commands that make many runs share: where the runs take place, a progress bar, and a way to stop early.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -7,7 +8,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::{Shard, Time};
+use crate::{Error, Forecast, Scenario, Shard, Time};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Where to run")]
@@ -24,13 +25,13 @@ pub struct Parallel {
 }
 
 impl Parallel {
-    /// 0 is one for each core.
+    /// Returns how many runs to make at once. 0 means one for each core.
     pub(super) fn threads(&self) -> usize {
         self.threads.unwrap_or(0).into()
     }
 }
 
-/// It shows only on a terminal.
+/// Makes a progress bar, which shows only on a terminal.
 pub(super) fn progress_bar(length: Option<u64>, unit: &str) -> ProgressBar {
     let (bar, template) = match length {
         Some(length) => (ProgressBar::new(length), format!("{{bar:30}} {{pos}}/{{len}} {unit}, {{eta}} left  {{msg}}")),
@@ -40,15 +41,18 @@ pub(super) fn progress_bar(length: Option<u64>, unit: &str) -> ProgressBar {
         .with_finish(ProgressFinish::AndClear)
 }
 
-/// Set by Ctrl-C, or when the time is up. A second Ctrl-C ends the process at once.
+/// Returns a flag that is set by Ctrl-C, or when the time is up. A second Ctrl-C ends the process at once.
 pub(super) fn stop_flag(time: Option<Time>) -> Arc<AtomicBool> {
     let stop = Arc::new(AtomicBool::new(false));
     let (on_signal, on_time) = (stop.clone(), stop.clone());
     let mut was_asked = false;
     // A caller that has set a handler of its own keeps it.
-    _ = ctrlc::set_handler(move || match std::mem::replace(&mut was_asked, true) {
-        true => std::process::exit(130),
-        false => on_signal.store(true, Ordering::Relaxed),
+    _ = ctrlc::set_handler(move || {
+        if was_asked {
+            std::process::exit(130);
+        }
+        was_asked = true;
+        on_signal.store(true, Ordering::Relaxed);
     });
     if let Some(time) = time {
         thread::spawn(move || {
@@ -57,4 +61,9 @@ pub(super) fn stop_flag(time: Option<Time>) -> Arc<AtomicBool> {
         });
     }
     stop
+}
+
+pub(super) fn forecast_with_progress(scenario: &Scenario, seeds: Range<u64>) -> Result<Forecast, Error> {
+    let progress = progress_bar(Some(seeds.end - seeds.start), "seeds");
+    scenario.forecast(seeds, || progress.inc(1))
 }

@@ -2,8 +2,8 @@
 
 use wavetank_reports::plan;
 
+use super::context::{Answer, Context, Output, Status};
 use super::scenario::ScenarioArgs;
-use super::{Answer, Context, Output};
 use crate::Error;
 
 #[derive(clap::Args)]
@@ -50,5 +50,5 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
         (None, true) => Output::Json(plan::json(&jobs, restart.as_ref())?),
         (None, false) => Output::Text(plan::text(&jobs, restart.as_ref())),
     };
-    Ok(Answer { output, has_passed: true })
+    Ok(Answer { output, status: Status::Passed })
 }

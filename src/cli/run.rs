@@ -1,17 +1,17 @@
 //! `wavetank run`
 
-use std::io::{self, Write};
+use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use wavetank_reports::{forecast, html, output, run as report, spark_log, trace};
+use wavetank_reports::{forecast as forecast_report, html, output, run as report, spark_log, trace};
 use wavetank_scenarios::{parse_seeds, write_whole};
 
-use super::parallel::progress_bar;
+use super::context::{Answer, Context, Status};
+use super::parallel::forecast_with_progress;
 use super::scenario::ScenarioArgs;
-use super::{Answer, Context};
 use crate::story::Story;
-use crate::{Chronicle, Error, Forecast, Model, Run, Scenario};
+use crate::{Error, Model, Run, Scenario, TracedRun};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,25 +51,30 @@ struct Views {
 
 pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
     let command = args.scenario.command(args.seed);
-    let (loaded, views) = (args.scenario.load(args.seed, context)?, args.views);
+    let loaded = args.scenario.load(args.seed, context)?;
+    let views = args.views;
     let files: Vec<_> = [&views.history, &views.report, &views.trace, &views.spark_log].into_iter().flatten().collect();
     if !files.is_empty() || views.output.is_some() {
         let inputs = args.scenario.inputs(&loaded);
-        inputs.spare(files)?;
-        views.output.iter().try_for_each(|folder| inputs.spare_parts(folder))?;
+        inputs.check_outputs(files)?;
+        if let Some(folder) = &views.output {
+            inputs.check_record_folder(folder)?;
+        }
     }
     if let Some(seeds) = args.seeds {
-        let odds = forecast(&loaded, seeds)?;
+        let forecast = forecast_with_progress(&loaded, seeds)?;
         return context.answer(
-            odds.violations.is_empty(),
-            || forecast::summary(loaded.name(), &odds),
-            || forecast::json(&odds),
+            Status::passed_if(forecast.violations.is_empty()),
+            || forecast_report::summary(loaded.name(), &forecast),
+            || forecast_report::json(&forecast),
         );
     }
     let answer = |run: &Run, scenario: &Scenario, model: &Model, story: Option<&Story>| {
-        views.output.iter().try_for_each(|folder| output::write(run, model, folder))?;
+        if let Some(folder) = &views.output {
+            output::write(run, model, folder)?;
+        }
         context.answer(
-            run.passed(),
+            Status::passed_if(run.passed()),
             || report::summary(run, scenario, model, story),
             || report::json(run, model, story),
         )
@@ -78,10 +83,11 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
         if views.spark_log.is_some() {
             spark_log::check(&loaded, &loaded.drawn()?.model()?)?;
         }
-        let chronicle = loaded.chronicle()?;
-        let story = (views.story || views.report.is_some()).then(|| chronicle.story());
-        views.write(&chronicle, story.as_ref(), &command)?;
-        return answer(&chronicle.run, &chronicle.scenario, &chronicle.model, story.as_ref().filter(|_| views.story));
+        let traced = loaded.chronicle()?;
+        let story = (views.story || views.report.is_some()).then(|| traced.story());
+        views.write(&traced, story.as_ref(), &command)?;
+        let printed_story = if views.story { story.as_ref() } else { None };
+        return answer(&traced.run, &traced.scenario, &traced.model, printed_story);
     }
     let scenario = loaded.drawn()?;
     let model = scenario.model()?;
@@ -93,24 +99,24 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
 }
 
 impl Views {
-    fn write(&self, chronicle: &Chronicle, story: Option<&Story>, command: &str) -> Result<(), Error> {
-        type Writer<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
-        let setup = &chronicle.model.setup;
-        let files: [(&Option<PathBuf>, Writer); _] = [
-            (&self.history, &|file| {
-                chronicle.history.iter().try_for_each(|event| writeln!(file, "{}", event.to_json(setup)))
-            }),
-            (&self.report, &|file| story.map_or(Ok(()), |story| html::write_run(chronicle, story, command, file))),
-            (&self.trace, &|file| trace::write(chronicle, file)),
-            (&self.spark_log, &|file| spark_log::write(chronicle, file)),
-        ];
-        files.into_iter().try_for_each(|(path, write)| path.iter().try_for_each(|path| write_whole(path, write)))
+    fn write(&self, traced: &TracedRun, story: Option<&Story>, command: &str) -> Result<(), Error> {
+        if let Some(path) = &self.history {
+            let setup = &traced.model.setup;
+            write_whole(path, |file| {
+                traced.history.iter().try_for_each(|event| writeln!(file, "{}", event.to_json(setup)))
+            })?;
+        }
+        if let (Some(path), Some(story)) = (&self.report, story) {
+            write_whole(path, |file| html::write_run(traced, story, command, file))?;
+        }
+        if let Some(path) = &self.trace {
+            write_whole(path, |file| trace::write(traced, file))?;
+        }
+        if let Some(path) = &self.spark_log {
+            write_whole(path, |file| spark_log::write(traced, file))?;
+        }
+        Ok(())
     }
-}
-
-pub(super) fn forecast(scenario: &Scenario, seeds: Range<u64>) -> Result<Forecast, Error> {
-    let progress = progress_bar(Some(seeds.end - seeds.start), "seeds");
-    scenario.forecast(seeds, || progress.inc(1))
 }
 
 /// The history is written as it is produced, so its length costs no memory.

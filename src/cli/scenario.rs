@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::Context;
+use super::context::Context;
 use super::inputs::Inputs;
 use crate::{Error, Notes, Overrides, Scenario};
 
@@ -41,52 +41,61 @@ pub struct Changes {
 impl From<Changes> for Overrides {
     fn from(Changes { set, without, workers, slots, scale, faults }: Changes) -> Overrides {
         let mut overrides = Overrides::default();
-        (overrides.set, overrides.without, overrides.faults) = (set, without, faults);
-        (overrides.workers, overrides.slots, overrides.scale) = (workers, slots, scale);
+        overrides.set = set;
+        overrides.without = without;
+        overrides.faults = faults;
+        overrides.workers = workers;
+        overrides.slots = slots;
+        overrides.scale = scale;
         overrides
     }
 }
 
 impl Changes {
-    /// As they would be typed.
+    /// Returns the options as they would be typed.
     fn words(&self) -> Vec<String> {
         let Changes { set, without, workers, slots, scale, faults } = self;
-        let mut options: Vec<(&str, String)> = set.iter().map(|it| ("--set", it.clone())).collect();
-        options.extend(without.iter().map(|it| ("--without", it.clone())));
-        options.extend(workers.map(|it| ("--workers", it.to_string())));
-        options.extend(slots.map(|it| ("--slots", it.to_string())));
-        options.extend(scale.map(|it| ("--scale", it.to_string())));
-        options.extend(faults.iter().map(|it| ("--faults", it.display().to_string())));
+        let mut options: Vec<(&str, String)> = set.iter().map(|value| ("--set", value.clone())).collect();
+        options.extend(without.iter().map(|value| ("--without", value.clone())));
+        options.extend(workers.map(|value| ("--workers", value.to_string())));
+        options.extend(slots.map(|value| ("--slots", value.to_string())));
+        options.extend(scale.map(|value| ("--scale", value.to_string())));
+        options.extend(faults.iter().map(|value| ("--faults", value.display().to_string())));
         options.into_iter().flat_map(|(option, value)| [option.into(), value]).collect()
     }
 }
 
 impl ScenarioArgs {
-    /// The shell command that runs this scenario.
+    /// Returns the shell command that runs this scenario.
     pub(super) fn command(&self, seed: Option<u64>) -> String {
         let mut words = vec!["wavetank".into(), "run".into(), self.scenario.display().to_string()];
-        words.extend(seed.into_iter().flat_map(|seed| ["--seed".into(), seed.to_string()]).chain(self.changes.words()));
+        if let Some(seed) = seed {
+            words.extend(["--seed".into(), seed.to_string()]);
+        }
+        words.extend(self.changes.words());
         shlex::try_join(words.iter().map(String::as_str)).expect("an argument holds no NUL")
     }
 
-    /// The files that were read for the scenario that [`load`](Self::load) gave.
+    /// Returns the files that were read for the scenario that [`load`](Self::load) gave.
     pub(super) fn inputs(&self, loaded: &Scenario) -> Inputs {
         Inputs::new([&self.scenario].into_iter().chain(&self.changes.faults).chain(&loaded.source_files()))
     }
 
-    /// `seed` replaces the scenario's own.
+    /// Loads the scenario. `seed` replaces the scenario's own.
     pub(super) fn load(&self, seed: Option<u64>, context: &Context) -> Result<Scenario, Error> {
         let mut scenario =
             Scenario::load_with(&self.scenario, &self.changes.clone().into())?.with_registry(&context.registry);
         scenario.seed = seed.unwrap_or(scenario.seed);
-        tell(scenario.notes());
+        print_notes(scenario.notes());
         Ok(scenario)
     }
 }
 
 /// Puts a scenario's notes on standard error.
-pub(super) fn tell(Notes { warnings, assumptions, .. }: &Notes) {
+pub(super) fn print_notes(Notes { warnings, assumptions, .. }: &Notes) {
     for (label, notes) in [("warning", warnings), ("note", assumptions)] {
-        notes.iter().for_each(|note| _ = writeln!(io::stderr(), "{label}: {note}"));
+        for note in notes {
+            _ = writeln!(io::stderr(), "{label}: {note}");
+        }
     }
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use wavetank_reports::exploration::{self as report, Saved};
 
+use super::context::{Answer, Context, Status};
 use super::scenario::ScenarioArgs;
-use super::{Answer, Context};
 use crate::Error;
 
 #[derive(clap::Args)]
@@ -24,10 +24,12 @@ pub struct Args {
 
 pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
     let scenario = args.scenario.load(args.seed, context)?;
-    args.output.iter().try_for_each(|file| args.scenario.inputs(&scenario).spare([file]))?;
+    if let Some(file) = &args.output {
+        args.scenario.inputs(&scenario).check_outputs([file])?;
+    }
     let Some(finding) = scenario.shrink()? else {
         return context.answer(
-            true,
+            Status::Passed,
             || format!("Seed {} breaks no check, so there is nothing to shrink.\n", scenario.seed),
             || json!({ "failures": [] }),
         );
@@ -35,15 +37,19 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
     let text = finding.to_toml(args.output.as_deref().unwrap_or(Path::new("shrunk.toml")));
     let json = |file, story| json!({ "failures": [report::finding_json(&finding, file, story)], "scenario": text });
     if let Some(file) = args.output {
-        let saved = Saved::new(&finding, file, false)?;
+        let saved = Saved::new(&finding, file)?;
         return context.answer(
-            false,
+            Status::Failed,
             || report::finding_summary(&finding, &saved),
             || json(Some(&saved.file), saved.story.as_ref()),
         );
     }
     // Standard output is the scenario alone, so that it can be saved.
-    let story = finding.chronicle()?.map(|chronicle| chronicle.story());
-    story.iter().filter(|_| !context.wants_json).for_each(|story| _ = writeln!(io::stderr(), "{story}"));
-    context.answer(false, || text.clone(), || json(None, story.as_ref()))
+    let story = finding.chronicle()?.map(|traced| traced.story());
+    if !context.wants_json
+        && let Some(story) = &story
+    {
+        _ = writeln!(io::stderr(), "{story}");
+    }
+    context.answer(Status::Failed, || text.clone(), || json(None, story.as_ref()))
 }

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use wavetank_reports::zoo as report;
 use wavetank_scenarios::parse_seeds;
 
+use super::context::{Answer, Context, Status};
 use super::parallel::{progress_bar, stop_flag};
-use super::{Answer, Context};
 use crate::{Error, Explore, Safeguard, Scenario};
 
 #[derive(clap::Args)]
@@ -23,18 +23,18 @@ pub struct Args {
 pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
     let mut entries: Vec<report::Entry> = Safeguard::ALL.iter().map(|&safeguard| (safeguard, None)).collect();
     if let Some(seeds) = args.seeds {
-        let (progress, stop) = (progress_bar(Some(entries.len() as u64), "safeguards"), stop_flag(None));
+        let progress = progress_bar(Some(entries.len() as u64), "safeguards");
+        let stop = stop_flag(None);
         for (safeguard, hunt) in progress.wrap_iter(entries.iter_mut()) {
             let mut scenario = Scenario::bundled("random")?;
             scenario.engine.without.push(*safeguard);
-            let found = &hunt.insert(Explore::new(scenario).seeds(seeds.clone()).stop_on(stop.clone()).run()?).failures;
-            found
-                .first()
-                .zip(args.out.as_ref())
-                .map(|(finding, out)| finding.save(&out.join(format!("{safeguard}.toml"))))
-                .transpose()?;
+            let exploration = Explore::new(scenario).seeds(seeds.clone()).stop_on(stop.clone()).run()?;
+            if let (Some(finding), Some(out)) = (exploration.failures.first(), &args.out) {
+                finding.save(&out.join(format!("{safeguard}.toml")))?;
+            }
+            *hunt = Some(exploration);
         }
     }
     let has_found_all = entries.iter().flat_map(|(_, hunt)| hunt).all(|hunt| !hunt.failures.is_empty());
-    context.answer(has_found_all, || report::summary(&entries), || report::json(&entries))
+    context.answer(Status::passed_if(has_found_all), || report::summary(&entries), || report::json(&entries))
 }

@@ -17,7 +17,7 @@ pub(crate) struct Scale {
 impl Scale {
     const PLAIN: Scale = Scale { size: 1.0, name: "" };
 
-    /// The largest unit in which `typical` is still a few.
+    /// Chooses the largest unit in which `typical` is still at least a few.
     pub fn of(unit: Unit, typical: f64) -> Scale {
         let choices: &[(f64, &str)] = match unit {
             Unit::Milliseconds => &[(1.0, "ms"), (1e3, "s"), (6e4, "min"), (3.6e6, "h")],
@@ -36,7 +36,7 @@ impl Scale {
         if self.name.is_empty() { what.into() } else { format!("{what} ({})", self.name) }
     }
 
-    /// With four digits that matter.
+    /// Formats a value with four significant digits.
     pub fn show(self, value: f64) -> String {
         let value = value / self.size;
         let decimals = [1000.0, 100.0, 10.0, 1.0, 0.1, 0.01]
@@ -50,7 +50,7 @@ impl Scale {
 /// Reads the values of a varied key as numbers, times, sizes or rates, if they all are of one kind.
 pub(super) fn as_numbers(labels: &[&str]) -> Option<(Vec<f64>, Scale, String)> {
     let all = |read: &dyn Fn(&str) -> Option<f64>| {
-        labels.iter().map(|label| read(label).filter(|it| it.is_finite())).collect::<Option<Vec<f64>>>()
+        labels.iter().map(|label| read(label).filter(|value| value.is_finite())).collect::<Option<Vec<f64>>>()
     };
     let scaled = |values: Vec<f64>, unit| {
         let scale = Scale::of(
@@ -72,24 +72,26 @@ pub(super) fn as_numbers(labels: &[&str]) -> Option<(Vec<f64>, Scale, String)> {
 pub(super) struct Axis {
     range: Range<f64>,
     is_logarithmic: bool,
-    /// If there are any, the n-th stands at n.
+    /// The names of a categorical axis. The n-th stands at n.
     names: Vec<String>,
 }
 
 impl Axis {
-    /// Logarithmic if the values lie more than `widest` times apart, and otherwise from zero if that wastes little.
+    /// Makes an axis that is logarithmic if the values lie more than `widest` times apart. A linear one starts from
+    /// zero if that wastes little room.
     pub fn fitting(values: impl Iterator<Item = f64>, widest: f64) -> Axis {
-        let (low, high) = values
-            .fold(None, |ends: Option<(f64, f64)>, it| {
-                Some(ends.map_or((it, it), |(low, high)| (low.min(it), high.max(it))))
-            })
-            .unwrap_or((0.0, 1.0));
-        let (is_logarithmic, margin) =
-            (low > 0.0 && high > low * widest, if high > low { high - low } else { high.abs().max(1.0) } * 0.04);
-        let range = match is_logarithmic {
-            true => low / 1.12..high * 1.12,
-            false if low >= 0.0 && low < high / 2.0 => 0.0..high + margin,
-            false => low - margin..high + margin,
+        let ends =
+            values.map(|value| (value, value)).reduce(|(low, high), (value, _)| (low.min(value), high.max(value)));
+        let (low, high) = ends.unwrap_or((0.0, 1.0));
+        let is_logarithmic = low > 0.0 && high > low * widest;
+        let spread = if high > low { high - low } else { high.abs().max(1.0) };
+        let margin = spread * 0.04;
+        let range = if is_logarithmic {
+            low / 1.12..high * 1.12
+        } else if low >= 0.0 && low < high / 2.0 {
+            0.0..high + margin
+        } else {
+            low - margin..high + margin
         };
         Axis { range, is_logarithmic, names: Vec::new() }
     }
@@ -108,9 +110,9 @@ impl Ranged for Axis {
     type ValueType = f64;
 
     fn map(&self, &value: &f64, (first, last): (i32, i32)) -> i32 {
-        let bent = |value: f64| if self.is_logarithmic { libm::log(value) } else { value };
-        let share = (bent(value.clamp(self.range.start, self.range.end)) - bent(self.range.start))
-            / (bent(self.range.end) - bent(self.range.start));
+        let position = |value: f64| if self.is_logarithmic { libm::log(value) } else { value };
+        let share = (position(value.clamp(self.range.start, self.range.end)) - position(self.range.start))
+            / (position(self.range.end) - position(self.range.start));
         first + (share * f64::from(last - first)).round() as i32
     }
 
@@ -138,11 +140,11 @@ impl Ranged for Axis {
 
 impl ValueFormatter<f64> for Axis {
     fn format_ext(&self, &value: &f64) -> String {
-        let rounded = || {
-            format!("{value:.8e}")
-                .parse::<f64>()
-                .map_or(String::new(), |it| if it.abs() < 1e-12 { 0.0 } else { it }.to_string())
-        };
-        self.names.get(value as usize).cloned().unwrap_or_else(rounded)
+        if let Some(name) = self.names.get(value as usize) {
+            return name.clone();
+        }
+        // Rounding to nine digits hides the error that ticks gather as they are stepped.
+        let rounded: f64 = format!("{value:.8e}").parse().unwrap_or(value);
+        if rounded.abs() < 1e-12 { "0".into() } else { rounded.to_string() }
     }
 }

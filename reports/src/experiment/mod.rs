@@ -8,6 +8,7 @@ mod tables;
 use std::path::Path;
 
 use axis::Scale;
+use page::Section;
 use plots::Plotter;
 use serde_json::{Map, Value, json};
 use wavetank_scenarios::describe::count;
@@ -19,15 +20,6 @@ use crate::text::{at_most, printable, table};
 
 const MOST_ROWS_SHOWN: usize = 40;
 
-/// All that is shown of one metric.
-struct Section {
-    pub name: &'static str,
-    /// The headings come first.
-    pub rows: Vec<Vec<String>>,
-    /// The means and the distributions, as SVG.
-    pub plots: [String; 2],
-}
-
 pub struct Report<'a> {
     results: &'a Results,
     statistics: Vec<CellStatistics>,
@@ -36,7 +28,8 @@ pub struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(results: &'a Results) -> Report<'a> {
-        let (design, statistics) = (&results.design, results.statistics());
+        let design = &results.design;
+        let statistics = results.statistics();
         let section = |(index, metric): (usize, Metric)| {
             let mut means: Vec<f64> =
                 statistics.iter().filter_map(|cell| Some(cell.summaries[index].as_ref()?.mean)).collect();
@@ -52,7 +45,8 @@ impl<'a> Report<'a> {
         Report { results, sections: design.metrics().enumerate().map(section).collect(), statistics }
     }
 
-    /// Also removes the plots and the table of jobs that an `earlier` sweep left there and this one does not have.
+    /// Writes the tables, the plots and the page. It also removes the plots and the table of jobs that an `earlier`
+    /// sweep left there and this one does not have.
     pub fn write(&self, folder: &Path, earlier: Option<&Design>) -> Result<(), Error> {
         let Report { results, statistics, sections } = self;
         let plot_files =
@@ -60,15 +54,18 @@ impl<'a> Report<'a> {
         write_whole(&folder.join("runs.csv"), |file| tables::runs(results, file))?;
         write_whole(&folder.join("summary.csv"), |file| tables::summary(&results.design, statistics, file))?;
         for section in sections {
-            let mut files = plot_files(section.name).into_iter().zip(&section.plots);
-            files.try_for_each(|(path, svg)| write_whole(&path, |file| file.write_all(svg.as_bytes())))?;
+            for (path, svg) in plot_files(section.name).into_iter().zip(&section.plots) {
+                write_whole(&path, |file| file.write_all(svg.as_bytes()))?;
+            }
         }
         write_whole(&folder.join("report.html"), |file| page::write(results, &self.remarks(), sections, file))?;
         let unmeasured = earlier
             .into_iter()
             .flat_map(Design::metrics)
             .filter(|metric| sections.iter().all(|section| section.name != metric.name));
-        unmeasured.flat_map(|metric| plot_files(metric.name)).for_each(|stale| _ = std::fs::remove_file(stale));
+        for stale in unmeasured.flat_map(|metric| plot_files(metric.name)) {
+            _ = std::fs::remove_file(stale);
+        }
         if results.design.per_job {
             return write_whole(&folder.join("jobs.csv"), |file| tables::jobs(results, file));
         }
@@ -82,7 +79,7 @@ impl<'a> Report<'a> {
         Ending::ALL.map(|ending| (ending, self.results.runs.iter().filter(|run| run.ending == ending).count()))
     }
 
-    /// What a reader must know before the figures.
+    /// Returns what a reader must know before looking at the figures.
     fn remarks(&self) -> Vec<String> {
         let Results { design, shard, runs, .. } = self.results;
         let endings: Vec<String> = self.endings().iter().map(|(ending, count)| format!("{count} {ending}")).collect();
@@ -99,10 +96,9 @@ impl<'a> Report<'a> {
                 remarks.push(format!("`{metric}` is blank where no run had a measured job that it applies to."));
             }
         }
-        remarks.extend(
-            (*shard != Shard::WHOLE)
-                .then(|| format!("This is only shard {shard}; `wavetank merge` joins it with the others.")),
-        );
+        if *shard != Shard::WHOLE {
+            remarks.push(format!("This is only shard {shard}; `wavetank merge` joins it with the others."));
+        }
         let broken = runs.iter().filter_map(|run| {
             Some(format!(
                 "BROKEN on seed {} of {}, {}",
@@ -138,13 +134,14 @@ impl<'a> Report<'a> {
                 "metrics": design.metrics.iter().enumerate().map(metric).collect::<Map<String, Value>>(),
             })
         };
+        let outcomes = self.endings().map(|(ending, count)| (ending.to_string(), count));
         json!({
             "format": FORMAT,
             "version": design.version,
             "out": folder.to_string_lossy(),
             "shard": shard.to_string(),
             "runs": runs.len(),
-            "outcomes": self.endings().map(|(ending, count)| (ending.to_string(), count)).into_iter().collect::<Value>(),
+            "outcomes": outcomes.into_iter().collect::<Value>(),
             "cells": design.cells.iter().zip(&self.statistics).map(cell).collect::<Value>(),
         })
     }
@@ -160,26 +157,27 @@ fn rows(
     let has_baseline = design.cells.iter().any(|cell| cell.baseline.is_some());
     let mut headings = vec![scale.title(metric.name)];
     headings.extend(["Succeeded", "Mean", "95% interval", "Median", "95th percentile"].map(String::from));
-    headings.extend(
-        ["Less baseline", "Joint interval", "Adjusted p"].into_iter().filter(|_| has_baseline).map(String::from),
-    );
+    if has_baseline {
+        headings.extend(["Less baseline", "Joint interval", "Adjusted p"].map(String::from));
+    }
     let range = |range: &std::ops::Range<f64>| format!("{} to {}", scale.show(range.start), scale.show(range.end));
     let row = |(cell, statistics): (&Cell, &CellStatistics)| {
         let mut row = vec![
             cell.label(&design.keys),
             format!("{} of {}", statistics.endings[0], statistics.endings.iter().sum::<usize>()),
         ];
-        if let Some(it) = &statistics.summaries[index] {
-            row.extend([
-                scale.show(it.mean),
-                it.interval.as_ref().map_or(String::new(), range),
-                scale.show(it.percentiles[2]),
-                scale.show(it.percentiles[4]),
-            ]);
+        if let Some(summary) = &statistics.summaries[index] {
+            let [_, _, median, _, p95] = summary.percentiles;
+            let interval = summary.interval.as_ref().map_or(String::new(), range);
+            row.extend([scale.show(summary.mean), interval, scale.show(median), scale.show(p95)]);
         }
-        if let Some(it) = &statistics.differences[index] {
-            let p = if it.adjusted_p < 0.001 { "< 0.001".into() } else { format!("{:.3}", it.adjusted_p) };
-            row.extend([scale.show(it.mean), range(&it.interval), p + if it.is_significant() { " *" } else { "" }]);
+        if let Some(difference) = &statistics.differences[index] {
+            let mut p =
+                if difference.adjusted_p < 0.001 { "< 0.001".into() } else { format!("{:.3}", difference.adjusted_p) };
+            if difference.is_significant() {
+                p += " *";
+            }
+            row.extend([scale.show(difference.mean), range(&difference.interval), p]);
         }
         row
     };

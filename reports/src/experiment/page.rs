@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use askama::Template;
 use wavetank_scenarios::experiment::{Design, Results};
 
-use super::Section;
 use crate::html::STYLE;
 
 #[derive(Template)]
@@ -23,4 +22,13 @@ pub(super) fn write(
     file: &mut dyn Write,
 ) -> io::Result<()> {
     Page { design: &results.design, remarks, sections }.write_into(file)
+}
+
+/// All that is shown of one metric.
+pub(super) struct Section {
+    pub name: &'static str,
+    /// The headings come first.
+    pub rows: Vec<Vec<String>>,
+    /// The means and the distributions, as SVG.
+    pub plots: [String; 2],
 }

@@ -8,7 +8,7 @@ use wavetank_scenarios::experiment::{Cell, CellStatistics, Design, Metric, Unit}
 
 use super::axis::{Axis, Scale, as_numbers};
 
-/// Okabe and Ito's, which stay apart for colour-blind readers. Lines differ in their markers too.
+/// These are Okabe and Ito's colours, which stay apart for colour-blind readers. Lines differ in their markers too.
 const COLOURS: [RGBColor; 7] = [
     RGBColor(0, 114, 178),
     RGBColor(213, 94, 0),
@@ -55,7 +55,7 @@ impl Plotter<'_> {
         self.statistics[cell].summaries[self.index].as_ref()
     }
 
-    fn lost_runs(&self, cell: usize) -> usize {
+    fn failed_runs(&self, cell: usize) -> usize {
         self.statistics[cell].endings[1..].iter().sum()
     }
 
@@ -68,19 +68,19 @@ impl Plotter<'_> {
         Axis::fitting(values, if matches!(self.metric.unit, Unit::Share) { f64::INFINITY } else { 4.0 })
     }
 
-    /// Without a varied key, the variants stand side by side.
+    /// Plots the means over the first varied key. Without a varied key, the variants stand side by side.
     pub fn means(&self) -> String {
         let Design { cells, keys, references, .. } = self.design;
         let references: Vec<_> = references
             .iter()
-            .filter(|it| it.metric == self.metric.name)
-            .map(|it| (&it.name, it.values().unwrap_or_default()))
+            .filter(|reference| reference.metric == self.metric.name)
+            .map(|reference| (&reference.name, reference.values().unwrap_or_default()))
             .collect();
         let own_label = |cell: &Cell| cell.values.first().cloned().unwrap_or_else(|| cell.label(keys));
         let labels: Vec<String> = cells
             .iter()
             .map(own_label)
-            .chain(references.iter().flat_map(|(_, points)| points.iter().map(|it| it.0.clone())))
+            .chain(references.iter().flat_map(|(_, points)| points.iter().map(|(label, _)| label.clone())))
             .collect();
         let (xs, x_axis, x_title) = self.horizontal(&labels);
 
@@ -92,14 +92,16 @@ impl Plotter<'_> {
                 rest.label(others)
             });
             let line = lines.iter().position(|line| line.name == name).unwrap_or(lines.len());
-            lines.extend((line == lines.len()).then(|| Line { name, points: Vec::new(), is_reference: false }));
+            if line == lines.len() {
+                lines.push(Line { name, points: Vec::new(), is_reference: false });
+            }
             lines[line].points.extend(self.summary(index).map(|Summary { mean, interval, .. }| {
                 let (band, size) = (interval.clone().unwrap_or(*mean..*mean), self.scale.size);
                 Point {
                     x: xs[index],
                     y: mean / size,
                     band: (band.start / size, band.end / size),
-                    is_partial: self.lost_runs(index) > 0,
+                    is_partial: self.failed_runs(index) > 0,
                 }
             }));
         }
@@ -113,19 +115,19 @@ impl Plotter<'_> {
                 is_reference: true,
             });
         }
-        lines.iter_mut().for_each(|line| line.points.sort_by(|one, other| one.x.total_cmp(&other.x)));
+        for line in &mut lines {
+            line.points.sort_by(|one, other| one.x.total_cmp(&other.x));
+        }
 
         let mut caption = format!("Means over {} seeds, with 95% intervals.", self.design.seed_count());
-        if (0..cells.len()).any(|cell| self.lost_runs(cell) > 0) {
+        if (0..cells.len()).any(|cell| self.failed_runs(cell) > 0) {
             caption += " A ring: some runs failed and are left out. No point: all did.";
         }
-        caption.extend((left_out > 0).then(|| format!(" {left_out} more lines are not drawn.")));
-        let legend = lines
-            .iter()
-            .map(|line| width_of(&line.name))
-            .max()
-            .filter(|_| lines.len() > 1)
-            .map_or(0, |width| width + 56);
+        if left_out > 0 {
+            caption += &format!(" {left_out} more lines are not drawn.");
+        }
+        let widest_name = lines.iter().map(|line| width_of(&line.name)).max().unwrap_or(0);
+        let legend = if lines.len() > 1 { widest_name + 56 } else { 0 };
         svg((700 + legend, 440), |root| {
             let (chart, side) = with_caption(root, &caption)?.split_horizontally(700);
             self.draw_lines(&chart, &lines, x_axis, x_title)?;
@@ -133,19 +135,23 @@ impl Plotter<'_> {
         })
     }
 
-    /// Where each label stands, with the axis and its title.
+    /// Returns where each label stands, with the axis and its title.
     fn horizontal(&self, labels: &[String]) -> (Vec<f64>, Axis, String) {
         let name = self.design.x_label.as_ref().or(self.design.keys.first()).map_or("variant", |name| name);
-        let numbers =
-            as_numbers(&labels.iter().map(String::as_str).collect::<Vec<_>>()).filter(|_| !self.design.keys.is_empty());
-        if let Some((values, scale, unit)) = numbers {
+        if !self.design.keys.is_empty()
+            && let Some((values, scale, unit)) = as_numbers(&labels.iter().map(String::as_str).collect::<Vec<_>>())
+        {
             let xs: Vec<f64> = values.iter().map(|value| value / scale.size).collect();
             let axis = Axis::fitting(xs.iter().copied(), 15.0);
             let title = axis.title(if unit.is_empty() { name.into() } else { format!("{name} ({unit})") });
             return (xs, axis, title);
         }
         let mut names = Vec::<&String>::new();
-        labels.iter().for_each(|label| names.extend((!names.contains(&label)).then_some(label)));
+        for label in labels {
+            if !names.contains(&label) {
+                names.push(label);
+            }
+        }
         let xs = labels.iter().map(|label| names.iter().position(|name| *name == label).unwrap_or(0) as f64).collect();
         (xs, Axis::of_names(names.iter().map(|name| shorten(name, 80 / names.len() + 2)).collect()), name.into())
     }
@@ -169,46 +175,51 @@ impl Plotter<'_> {
             .y_desc(y_title)
             .draw()?;
         for (number, Line { points, is_reference, .. }) in lines.iter().enumerate() {
-            let (colour, path) =
-                (COLOURS[number % COLOURS.len()], points.iter().map(|it| (it.x, it.y)).collect::<Vec<_>>());
+            let colour = COLOURS[number % COLOURS.len()];
+            let path: Vec<_> = points.iter().map(|point| (point.x, point.y)).collect();
             if *is_reference {
                 chart.draw_series([DashedPathElement::new(path, dash(number), 4, BLACK)])?;
                 continue;
             }
             if !self.design.keys.is_empty() {
-                let band =
-                    points.iter().map(|it| (it.x, it.band.0)).chain(points.iter().rev().map(|it| (it.x, it.band.1)));
+                let band = points
+                    .iter()
+                    .map(|point| (point.x, point.band.0))
+                    .chain(points.iter().rev().map(|point| (point.x, point.band.1)));
                 chart.draw_series([Polygon::new(band.collect::<Vec<_>>(), colour.mix(0.18))])?;
                 chart.draw_series([PathElement::new(path, colour.stroke_width(2))])?;
             }
             chart.draw_series(
-                points.iter().map(|it| PathElement::new([(it.x, it.band.0), (it.x, it.band.1)], colour)),
+                points.iter().map(|point| PathElement::new([(point.x, point.band.0), (point.x, point.band.1)], colour)),
             )?;
-            chart.draw_series(points.iter().map(|it| EmptyElement::at((it.x, it.y)) + marker(number, (0, 0))))?;
-            chart
-                .draw_series(points.iter().filter(|it| it.is_partial).map(|it| Circle::new((it.x, it.y), 9, colour)))?;
+            chart.draw_series(
+                points.iter().map(|point| EmptyElement::at((point.x, point.y)) + marker(number, (0, 0))),
+            )?;
+            chart.draw_series(
+                points.iter().filter(|point| point.is_partial).map(|point| Circle::new((point.x, point.y), 9, colour)),
+            )?;
         }
         Ok(())
     }
 
-    /// A box for each cell.
+    /// Draws a box plot with a box for each cell.
     pub fn distribution(&self) -> String {
         let cells = &self.design.cells[..self.design.cells.len().min(MOST_BOXES)];
         let name = |(index, cell): (usize, &Cell)| {
-            let lost = Some(self.lost_runs(index)).filter(|&lost| lost > 0).map(|lost| format!(" ({lost} failed)"));
+            let lost = Some(self.failed_runs(index)).filter(|&lost| lost > 0).map(|lost| format!(" ({lost} failed)"));
             shorten(&cell.label(&self.design.keys), LONGEST_LABEL) + &lost.unwrap_or_default()
         };
         let names: Vec<String> = cells.iter().enumerate().map(name).rev().collect();
         let gutter = names.iter().map(|name| width_of(name)).max().unwrap_or(0) + 12;
         let boxes: Vec<_> = (0..cells.len())
-            .filter_map(|cell| Some((cell, self.summary(cell)?.percentiles.map(|it| it / self.scale.size))))
+            .filter_map(|cell| Some((cell, self.summary(cell)?.percentiles.map(|value| value / self.scale.size))))
             .collect();
         let x_axis = self.fitting(boxes.iter().flat_map(|(_, percentiles)| *percentiles));
-        let (x_title, mut caption) = (
-            x_axis.title(self.title()),
-            "Quartiles over the seeds, with whiskers at the 5th and 95th percentiles.".to_string(),
-        );
-        caption.extend((cells.len() < self.design.cells.len()).then(|| format!(" The first {MOST_BOXES} cells.")));
+        let x_title = x_axis.title(self.title());
+        let mut caption = "Quartiles over the seeds, with whiskers at the 5th and 95th percentiles.".to_string();
+        if cells.len() < self.design.cells.len() {
+            caption += &format!(" The first {MOST_BOXES} cells.");
+        }
         svg((620 + gutter, 110 + 22 * cells.len() as u32), |root| {
             let area = with_caption(root, &caption)?;
             let mut chart = ChartBuilder::on(&area)
@@ -267,7 +278,7 @@ fn draw_legend(area: &Area, lines: &[Line]) -> Drawn {
     Ok(())
 }
 
-/// The length of a reference line's dashes.
+/// Returns the length of a reference line's dashes.
 fn dash(line: usize) -> u32 {
     [12, 6, 2][line % 3]
 }
@@ -289,14 +300,10 @@ fn clean(text: &str) -> String {
 }
 
 fn shorten(text: &str, most: usize) -> String {
-    clean(&if text.chars().count() > most {
-        text.chars().take(most - 1).chain(['…']).collect()
-    } else {
-        text.to_string()
-    })
+    clean(&crate::text::shorten(text, most))
 }
 
-/// In pixels, roughly.
+/// Estimates the width of a text in pixels.
 fn width_of(text: &str) -> u32 {
     text.chars().count().min(LONGEST_LABEL + 16) as u32 * 15 / 2
 }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use wavetank_scenarios::experiment::statistics::Difference;
 use wavetank_scenarios::experiment::{Cell, CellStatistics, Design, Ending, Results};
 
 type Row = Vec<String>;
@@ -20,7 +21,7 @@ fn number(value: impl Into<Option<f64>>) -> String {
     })
 }
 
-fn place(cell: &Cell) -> impl Iterator<Item = String> {
+fn cell_columns(cell: &Cell) -> impl Iterator<Item = String> {
     cell.variant.iter().chain(&cell.values).map(|value| text(value))
 }
 
@@ -30,10 +31,11 @@ fn write<'a>(
     rows: impl Iterator<Item = (usize, Row)>,
     file: &mut dyn Write,
 ) -> io::Result<()> {
-    let (mut csv, variant) = (csv::Writer::from_writer(file), design.cells[0].variant.as_ref().map(|_| "variant"));
+    let mut csv = csv::Writer::from_writer(file);
+    let variant = design.cells[0].variant.is_some().then_some("variant");
     csv.write_record(variant.into_iter().chain(design.keys.iter().map(String::as_str)).chain(columns).map(text))?;
     for (cell, row) in rows {
-        csv.write_record(place(&design.cells[cell]).chain(row))?;
+        csv.write_record(cell_columns(&design.cells[cell]).chain(row))?;
     }
     csv.flush()
 }
@@ -48,16 +50,9 @@ pub(super) fn runs(Results { design, runs, .. }: &Results, file: &mut dyn Write)
 
 pub(super) fn jobs(Results { design, runs, .. }: &Results, file: &mut dyn Write) -> io::Result<()> {
     let rows = runs.iter().flat_map(|run| run.jobs.iter().map(move |job| (run, job))).map(|(run, job)| {
-        let figures = [job.start_ms, job.latency_ms, job.slowdown].map(number);
-        (
-            run.cell,
-            [
-                [run.seed.to_string(), text(&job.name), text(&job.outcome)].to_vec(),
-                vec![job.measured.to_string()],
-                figures.to_vec(),
-            ]
-            .concat(),
-        )
+        let mut row = vec![run.seed.to_string(), text(&job.name), text(&job.outcome), job.measured.to_string()];
+        row.extend([job.start_ms, job.latency_ms, job.slowdown].map(number));
+        (run.cell, row)
     });
     write(design, ["seed", "job", "outcome", "measured", "start_ms", "latency_ms", "slowdown"], rows, file)
 }
@@ -83,18 +78,20 @@ pub(super) const FIGURES: [&str; 16] = [
 ];
 
 pub(super) fn figures(statistics: &CellStatistics, metric: usize) -> impl Iterator<Item = Option<f64>> {
-    let summary = statistics.summaries[metric].as_ref().map_or(
-        [Some(0.0), None, None, None, None, None, None, None, None, None],
-        |it| {
-            let ((low, high), [p5, p25, p50, p75, p95]) =
-                (it.interval.as_ref().map(|it| (it.start, it.end)).unzip(), it.percentiles.map(Some));
-            [Some(it.count as f64), Some(it.mean), low, high, it.deviation, p5, p25, p50, p75, p95]
-        },
-    );
-    let difference = statistics.differences[metric].as_ref();
-    let difference = difference.map_or([None; 6], |it| {
-        [it.pairs as f64, it.mean, it.interval.start, it.interval.end, it.p, it.adjusted_p].map(Some)
-    });
+    let summary = match &statistics.summaries[metric] {
+        Some(summary) => {
+            let (low, high) = summary.interval.as_ref().map(|interval| (interval.start, interval.end)).unzip();
+            let [p5, p25, p50, p75, p95] = summary.percentiles.map(Some);
+            [Some(summary.count as f64), Some(summary.mean), low, high, summary.deviation, p5, p25, p50, p75, p95]
+        }
+        None => [Some(0.0), None, None, None, None, None, None, None, None, None],
+    };
+    let difference = match &statistics.differences[metric] {
+        Some(Difference { pairs, mean, interval, p, adjusted_p, .. }) => {
+            [*pairs as f64, *mean, interval.start, interval.end, *p, *adjusted_p].map(Some)
+        }
+        None => [None; 6],
+    };
     summary.into_iter().chain(difference)
 }
 

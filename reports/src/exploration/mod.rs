@@ -27,13 +27,17 @@ pub fn summary(exploration: &Exploration, saved: &[Saved]) -> String {
         format!("Jobs succeeded  {}", share(jobs_succeeded, jobs)),
         format!("Probes reached  {} of {}", probes.len() - unreached.len(), probes.len()),
     ];
-    lines.extend((1..=6).contains(&unreached.len()).then(|| format!("Not reached     {}", unreached.join(", "))));
+    if (1..=6).contains(&unreached.len()) {
+        lines.push(format!("Not reached     {}", unreached.join(", ")));
+    }
     for (finding, saved) in failures.iter().zip(saved).take(MOST_FINDINGS_SHOWN) {
         lines.push(String::new());
         lines.extend(finding_lines(finding, saved));
     }
     let more = failures.len().saturating_sub(MOST_FINDINGS_SHOWN);
-    lines.extend((more > 0).then(|| format!("  ... and {more} more; --report and --json tell them all")));
+    if more > 0 {
+        lines.push(format!("  ... and {more} more; --report and --json tell them all"));
+    }
     lines.extend([
         String::new(),
         if failures.is_empty() { "PASSED".into() } else { format!("FAILED on {}", count(failures.len(), "seed")) },
@@ -44,7 +48,8 @@ pub fn summary(exploration: &Exploration, saved: &[Saved]) -> String {
 fn finding_lines(finding: &Finding, saved: &Saved) -> Vec<String> {
     let mut lines = vec![format!("Seed {}, {}: {}", finding.seed, finding.check, finding.message)];
     lines.extend(saved.story.iter().flat_map(story_lines));
-    let (faults, command) = (count(finding.scenario.faults.len(), "fault"), finding.replay_command(&saved.file));
+    let faults = count(finding.scenario.faults.len(), "fault");
+    let command = finding.replay_command(&saved.file);
     lines.push(format!("  Saved with {faults} left. Replay: {command}"));
     lines
 }
@@ -55,13 +60,14 @@ pub fn finding_summary(finding: &Finding, saved: &Saved) -> String {
 
 pub fn json(exploration: &Exploration, saved: &[Saved]) -> Value {
     let failure = |(finding, saved): (_, &Saved)| finding_json(finding, Some(&saved.file), saved.story.as_ref());
+    let kinds_fired = exploration.kinds_fired.iter().map(|(kind, &count)| (kind.to_string(), count));
     json!({
         "runs": exploration.runs,
         "faults_planned": exploration.faults_planned,
         "faults_fired": exploration.faults_fired,
         "jobs": exploration.jobs,
         "jobs_succeeded": exploration.jobs_succeeded,
-        "kinds_fired": exploration.kinds_fired.iter().map(|(kind, &count)| (kind.to_string(), count)).collect::<Value>(),
+        "kinds_fired": kinds_fired.collect::<Value>(),
         "probes": exploration.probes,
         "failures": exploration.failures.iter().zip(saved).map(failure).collect::<Value>(),
     })

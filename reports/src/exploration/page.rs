@@ -11,7 +11,7 @@ use wavetank_scenarios::format::FaultKind;
 use wavetank_scenarios::story::Role;
 use wavetank_scenarios::{Exploration, Finding, describe};
 
-use super::Saved;
+use super::saved::Saved;
 use crate::html::STYLE;
 use crate::text::share;
 
@@ -24,9 +24,9 @@ const WORDS_OF_A_CAUSE: usize = 9;
 struct Page<'a> {
     name: &'a str,
     exploration: &'a Exploration,
-    /// The commonest first.
+    /// The findings by cause, with the commonest cause first.
     causes: Vec<Vec<Row<'a>>>,
-    /// Each with its count, and that as a percentage of the largest.
+    /// Each kind of fault with how often it fired, and that as a percentage of the largest count.
     kinds: Vec<(FaultKind, u64, f64)>,
     reached: Vec<(&'a String, &'a u64)>,
     unreached: Vec<(&'a String, &'a u64)>,
@@ -40,7 +40,7 @@ struct Row<'a> {
     report: Option<String>,
 }
 
-/// Links are relative to `page`, where it is to be saved.
+/// Writes the page. Its links are relative to `page`, where it is to be saved.
 pub fn write(
     name: &str,
     exploration: &Exploration,
@@ -80,7 +80,7 @@ pub fn write(
         .write_into(file)
 }
 
-/// The check, and its message without names and numbers.
+/// Returns what findings are grouped by: the check, and its message without names and numbers.
 fn cause(finding: &Finding) -> (&'static str, Vec<&str>) {
     let vertices = finding
         .scenario

@@ -14,15 +14,20 @@ pub struct Saved {
 }
 
 impl Saved {
-    /// Saves the shrunk scenario, and if asked for its report beside it.
-    pub fn new(finding: &Finding, file: PathBuf, with_report: bool) -> Result<Saved, Error> {
+    /// Saves the shrunk scenario.
+    pub fn new(finding: &Finding, file: PathBuf) -> Result<Saved, Error> {
         finding.save(&file)?;
-        let Some(chronicle) = finding.chronicle()? else { return Ok(Saved { file, report: None, story: None }) };
-        let (story, report) = (chronicle.story(), with_report.then(|| file.with_extension("html")));
-        let command = finding.replay_command(&file);
-        report
-            .iter()
-            .try_for_each(|path| write_whole(path, |page| html::write_run(&chronicle, &story, &command, page)))?;
-        Ok(Saved { file, report, story: Some(story) })
+        let story = finding.chronicle()?.map(|traced| traced.story());
+        Ok(Saved { file, report: None, story })
+    }
+
+    /// Saves the shrunk scenario, and the report of its run beside it.
+    pub fn with_report(finding: &Finding, file: PathBuf) -> Result<Saved, Error> {
+        finding.save(&file)?;
+        let Some(traced) = finding.chronicle()? else { return Ok(Saved { file, report: None, story: None }) };
+        let story = traced.story();
+        let report = file.with_extension("html");
+        write_whole(&report, |page| html::write_run(&traced, &story, &finding.replay_command(&file), page))?;
+        Ok(Saved { file, report: Some(report), story: Some(story) })
     }
 }

@@ -6,6 +6,8 @@ use wavetank_engine::graph::Workload;
 use wavetank_engine::ids::{JobId, TaskId, VertexId};
 use wavetank_scenarios::describe::count;
 
+use crate::text::shorten;
+
 const BOX: (u32, u32) = (190, 76);
 const GAP: (u32, u32) = (130, 22);
 const MARGIN: u32 = 24;
@@ -47,17 +49,20 @@ pub(super) fn picture(graph: &Workload, job: JobId) -> Picture {
     };
     let shown: BTreeSet<VertexId> =
         edges().map(|edge| edge.from).chain(graph.jobs[job].vertices.iter().copied()).collect();
-    // Each vertex's column and row.
+    // `cells` holds each vertex's column and row, and `heights` how many rows each column has.
     let (mut cells, mut heights) = (BTreeMap::<VertexId, (u32, u32)>::new(), BTreeMap::<u32, u32>::new());
     let mut order: Vec<VertexId> = graph.order.iter().copied().filter(|vertex| shown.contains(vertex)).collect();
     for &id in &order {
-        let inputs = graph.vertices[id].inputs.iter().filter(|_| graph.vertices[id].job == job);
-        cells.insert(id, (inputs.map(|&edge| cells[&graph.edges[edge].from].0 + 1).max().unwrap_or(0), 0));
+        // The inputs of another job's vertex are not shown.
+        let inputs = if graph.vertices[id].job == job { &graph.vertices[id].inputs[..] } else { &[] };
+        let column = inputs.iter().map(|&edge| cells[&graph.edges[edge].from].0 + 1).max().unwrap_or(0);
+        cells.insert(id, (column, 0));
     }
     order.sort_by_key(|id| (cells[id].0, *id));
     for id in &order {
         let height = heights.entry(cells[id].0).or_default();
-        cells.insert(*id, (cells[id].0, std::mem::replace(height, *height + 1)));
+        cells.insert(*id, (cells[id].0, *height));
+        *height += 1;
     }
     let corner = |id: &VertexId| (MARGIN + cells[id].0 * (BOX.0 + GAP.0), MARGIN + cells[id].1 * (BOX.1 + GAP.1));
     let mut region_numbers = BTreeMap::new();
@@ -65,23 +70,20 @@ pub(super) fn picture(graph: &Workload, job: JobId) -> Picture {
     let arrows = edges().map(|edge| {
         let ((from_x, from_y), (to_x, to_y)) = (corner(&edge.from), corner(&edge.to));
         let (left, from_y, to_y) = (from_x + BOX.0, from_y + BOX.1 / 2, to_y + BOX.1 / 2);
-        let (bend, label) = (GAP.0 / 2, [edge.exchange.to_string(), edge.pattern.to_string()]);
+        let bend = GAP.0 / 2;
+        let label = [edge.exchange.to_string(), edge.pattern.to_string()];
         // An edge that skips a column runs in the gap below its producer's row.
-        let (path, x, y) = match to_x - left > GAP.0 {
-            true => {
-                let (y, start, stop) = (from_y + (BOX.1 + GAP.1) / 2, left + GAP.0, to_x - GAP.0);
-                let path = format!(
-                    "M{left} {from_y}C{0} {from_y} {0} {y} {start} {y}H{stop}C{1} {y} {1} {to_y} {to_x} {to_y}",
-                    left + bend,
-                    to_x - bend
-                );
-                (path, left + bend, y + 10)
-            }
-            false => (
-                format!("M{left} {from_y}C{0} {from_y} {0} {to_y} {to_x} {to_y}", left + bend),
+        let (path, x, y) = if to_x - left > GAP.0 {
+            let (y, start, stop) = (from_y + (BOX.1 + GAP.1) / 2, left + GAP.0, to_x - GAP.0);
+            let path = format!(
+                "M{left} {from_y}C{0} {from_y} {0} {y} {start} {y}H{stop}C{1} {y} {1} {to_y} {to_x} {to_y}",
                 left + bend,
-                (from_y + to_y) / 2,
-            ),
+                to_x - bend
+            );
+            (path, left + bend, y + 10)
+        } else {
+            let path = format!("M{left} {from_y}C{0} {from_y} {0} {to_y} {to_x} {to_y}", left + bend);
+            (path, left + bend, (from_y + to_y) / 2)
         };
         Arrow { path, is_pipelined: edge.exchange.is_pipelined(), label, x, y }
     });
@@ -111,10 +113,7 @@ fn node(graph: &Workload, job: JobId, id: VertexId, (x, y): (u32, u32), numbers:
     };
     let tasks = count(vertex.parallelism, "task") + if vertex.is_indeterminate { ", indeterminate" } else { "" };
     let sharing = vertex.sharing_group.as_ref().map(|group| format!("shares slots in {group}"));
-    let shorten = |text: String| match text.chars().count() > LONGEST_LABEL {
-        true => text.chars().take(LONGEST_LABEL - 1).chain(['…']).collect(),
-        false => text,
-    };
-    let lines = [vertex.name.clone(), tasks, regions].into_iter().chain(sharing).map(shorten).collect();
+    let lines = [vertex.name.clone(), tasks, regions].into_iter().chain(sharing);
+    let lines = lines.map(|line| shorten(&line, LONGEST_LABEL)).collect();
     Node { x, y, class, name: vertex.name.clone(), lines }
 }

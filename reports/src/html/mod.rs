@@ -3,8 +3,8 @@
 
 mod graph;
 mod run;
+mod style;
 mod timeline;
 
 pub use run::write as write_run;
-
-pub(crate) const STYLE: &str = include_str!("../../assets/page.css");
+pub(crate) use style::STYLE;

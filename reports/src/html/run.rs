@@ -3,14 +3,15 @@
 use std::io::{self, Write};
 
 use askama::Template;
-use wavetank_scenarios::Chronicle;
+use wavetank_scenarios::TracedRun;
 use wavetank_scenarios::check::Verdict;
 use wavetank_scenarios::describe::{self, count};
 use wavetank_scenarios::story::Story;
 
 use super::graph::{Picture, picture};
-use super::{STYLE, timeline};
-use crate::comparison::PARTS;
+use super::style::STYLE;
+use super::timeline;
+use crate::critical_path::PARTS;
 
 const SCRIPT: &str = concat!(
     include_str!("../../assets/run-data.js"),
@@ -23,9 +24,9 @@ const MOST_PICTURES: usize = 100;
 #[derive(Template)]
 #[template(path = "run.html")]
 struct Page<'a> {
-    chronicle: &'a Chronicle,
+    traced: &'a TracedRun,
     story: &'a Story,
-    /// Its class, and its word.
+    /// The CSS class of the verdict, and its word.
     verdict: (&'static str, &'static str),
     facts: Vec<(String, &'static str)>,
     /// Each check with its class and what there is to say.
@@ -38,10 +39,11 @@ struct Page<'a> {
     data: String,
 }
 
-/// `command` is the one that repeats the run.
-pub fn write(chronicle: &Chronicle, story: &Story, command: &str, file: &mut dyn Write) -> io::Result<()> {
-    let Chronicle { scenario, model, run, .. } = chronicle;
-    let (graph, timeline) = (&model.setup.graph, chronicle.timeline());
+/// Writes the page. `command` is the shell command that repeats the run.
+pub fn write(traced: &TracedRun, story: &Story, command: &str, file: &mut dyn Write) -> io::Result<()> {
+    let TracedRun { scenario, model, run, .. } = traced;
+    let graph = &model.setup.graph;
+    let timeline = traced.timeline();
     let path = timeline.critical_path(run);
     let checks = run.checks.iter().map(|(name, verdict)| match verdict {
         Verdict::Held => (*name, "held", "held"),
@@ -55,9 +57,11 @@ pub fn write(chronicle: &Chronicle, story: &Story, command: &str, file: &mut dyn
         (count(run.counts.faults, "fault"), "fired"),
         (describe::seconds(run.usage.wasted_seconds), "of work wasted"),
     ];
-    facts.extend((run.usage.cost > 0.0).then(|| (describe::amount(run.usage.cost), "in cost")));
+    if run.usage.cost > 0.0 {
+        facts.push((describe::amount(run.usage.cost), "in cost"));
+    }
     let page = Page {
-        chronicle,
+        traced,
         story,
         verdict: match (run.passed(), run.violations.is_empty()) {
             (true, _) => ("held", "Passed"),
@@ -76,7 +80,7 @@ pub fn write(chronicle: &Chronicle, story: &Story, command: &str, file: &mut dyn
         pictures: graph.jobs.ids().take(MOST_PICTURES).map(|job| picture(graph, job)).collect(),
         command,
         scenario: scenario.to_toml(),
-        data: timeline::data(chronicle, &timeline, &path),
+        data: timeline::data(traced, &timeline, &path),
     };
     page.write_into(file)
 }

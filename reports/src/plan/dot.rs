@@ -1,6 +1,6 @@
 //! The job graphs for Graphviz. Pipelined edges are solid and blocking ones dashed.
 
-use super::JobPlan;
+use super::job::JobPlan;
 
 pub fn dot(jobs: &[JobPlan]) -> String {
     let mut lines =

@@ -8,9 +8,9 @@ use wavetank_engine::graph::{Edge, Partitioner, Pattern, Workload};
 use wavetank_engine::ids::VertexId;
 use wavetank_sim::stable_hash;
 
-use super::{JobPlan, hex_id, vertex_id};
+use super::job::{JobPlan, hex_id, vertex_id};
 
-/// One plan, or a list of them if there are several jobs.
+/// Returns one plan, or a list of them if there are several jobs.
 pub fn flink(jobs: &[JobPlan]) -> Value {
     let ids: BTreeMap<VertexId, String> =
         jobs.iter().flat_map(JobPlan::vertices).map(|(id, vertex, spec)| (id, vertex_id(vertex, spec))).collect();
@@ -32,7 +32,14 @@ fn plan(job: &JobPlan, ids: &BTreeMap<VertexId, String>) -> Value {
             "operator_strategy": html(spec.operator_description.as_deref().unwrap_or("")),
             "description": html(spec.description.as_deref().unwrap_or(&vertex.name)),
         });
-        let input = |(num, edge): (usize, &Edge)| json!({ "num": num, "id": ids[&edge.from], "ship_strategy": ship_strategy(job.graph, edge), "exchange": edge.exchange.to_string().replace('-', "_") });
+        let input = |(num, edge): (usize, &Edge)| {
+            json!({
+                "num": num,
+                "id": ids[&edge.from],
+                "ship_strategy": ship_strategy(job.graph, edge),
+                "exchange": edge.exchange.to_string().replace('-', "_"),
+            })
+        };
         if !vertex.inputs.is_empty() {
             node["inputs"] = vertex.inputs.iter().map(|&edge| &job.graph.edges[edge]).enumerate().map(input).collect();
         }

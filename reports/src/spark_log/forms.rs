@@ -61,7 +61,10 @@ pub(super) fn exception(failure: &Failure, graph: &Workload) -> Value {
     })
 }
 
-pub(super) fn metrics(metrics: &TaskMetrics, reads_shuffle: bool, writes_shuffle: bool) -> Value {
+/// `task_type` is Spark's: `ShuffleMapTask` or `ResultTask`.
+pub(super) fn metrics(metrics: &TaskMetrics, task_type: &Value) -> Value {
+    let reads_shuffle = metrics.bytes_fetched > 0;
+    let writes_shuffle = task_type == "ShuffleMapTask";
     let &TaskMetrics { records_read, records_written, fetch_time, compute_time, write_time, commit_time, .. } = metrics;
     let only_if = |condition: bool, count: u64| if condition { count.min(i64::MAX as u64) } else { 0 };
     json!({
@@ -71,7 +74,8 @@ pub(super) fn metrics(metrics: &TaskMetrics, reads_shuffle: bool, writes_shuffle
         "Peak Execution Memory": 0, "Result Size": 0, "JVM GC Time": 0, "Result Serialization Time": 0,
         "Memory Bytes Spilled": 0, "Disk Bytes Spilled": 0,
         "Shuffle Read Metrics": {
-            "Remote Blocks Fetched": 0, "Local Blocks Fetched": 0, "Remote Bytes Read To Disk": 0, "Local Bytes Read": 0,
+            "Remote Blocks Fetched": 0, "Local Blocks Fetched": 0, "Remote Bytes Read To Disk": 0,
+            "Local Bytes Read": 0,
             "Fetch Wait Time": only_if(reads_shuffle, millis(fetch_time)),
             "Remote Bytes Read": only_if(reads_shuffle, metrics.bytes_fetched),
             "Total Records Read": only_if(reads_shuffle, records_read),

@@ -1,5 +1,5 @@
-//! A batch run as the event log that Spark's driver would have written. A vertex is a stage, a task set a stage attempt,
-//! and each life of a worker an executor.
+//! Writes a batch run as the event log that Spark's driver would have written. A vertex is a stage, a task set is a
+//! stage attempt, and each incarnation of a worker is an executor.
 
 mod forms;
 mod numbering;
@@ -13,16 +13,16 @@ use numbering::Numbering;
 use serde_json::{Value, json};
 use wavetank_engine::Setup;
 use wavetank_engine::graph::Workload;
-use wavetank_engine::history::{AttemptRef, Claim, Failure, JobOutcome, WorkerLossCause};
+use wavetank_engine::history::{AttemptRef, Claim, Failure, FetchFailure, JobOutcome, WorkerLossCause};
 use wavetank_engine::ids::{AttemptId, IdVec, JobId, TaskId, VertexId, WorkerId};
 use wavetank_engine::operator::TaskMetrics;
-use wavetank_scenarios::{Chronicle, Error, Model, Scenario, describe};
+use wavetank_scenarios::{Error, Model, Scenario, TracedRun, describe};
 use wavetank_sim::Time;
 
 /// The oldest version whose log has every field that is written, and that takes Spark 4's defaults.
 const SPARK_VERSION: &str = "4.0.0";
 
-/// Call it before the run.
+/// Refuses a scenario that no Spark event log can describe. Call it before the run.
 pub fn check(scenario: &Scenario, model: &Model) -> Result<(), Error> {
     match model.setup.graph.jobs.iter().find(|job| job.stream.is_some()) {
         Some(job) => Err(Error::new(
@@ -33,8 +33,8 @@ pub fn check(scenario: &Scenario, model: &Model) -> Result<(), Error> {
     }
 }
 
-pub fn write(chronicle: &Chronicle, file: &mut dyn Write) -> io::Result<()> {
-    let Chronicle { scenario, model, run, history, .. } = chronicle;
+pub fn write(traced: &TracedRun, file: &mut dyn Write) -> io::Result<()> {
+    let TracedRun { scenario, model, run, history, .. } = traced;
     let (setup, graph) = (&model.setup, &model.setup.graph);
     let mut log = Log {
         setup,
@@ -49,13 +49,20 @@ pub fn write(chronicle: &Chronicle, file: &mut dyn Write) -> io::Result<()> {
     };
     log.emit("LogStart", json!({ "Spark Version": SPARK_VERSION }));
     let properties = forms::properties(&setup.settings);
-    log.emit("EnvironmentUpdate", json!({ "JVM Information": {}, "Spark Properties": properties, "System Properties": {}, "Classpath Entries": {} }));
+    let environment = json!({
+        "JVM Information": {}, "Spark Properties": properties, "System Properties": {}, "Classpath Entries": {},
+    });
+    log.emit("EnvironmentUpdate", environment);
     // Not every version of the History Server escapes the names in its list of applications.
     let name = scenario.name().replace(|letter: char| !letter.is_alphanumeric() && !" ._/-".contains(letter), "_");
-    log.emit("ApplicationStart", json!({ "App Name": name, "App ID": format!("wavetank-{:016x}", run.digest), "Timestamp": timestamp(Time::ZERO), "User": "wavetank" }));
+    let id = format!("wavetank-{:016x}", run.digest);
+    let start = json!({ "App Name": name, "App ID": id, "Timestamp": timestamp(Time::ZERO), "User": "wavetank" });
+    log.emit("ApplicationStart", start);
     for event in history {
         log.now = event.at;
-        event.claim().into_iter().for_each(|claim| log.observe(claim));
+        if let Some(claim) = event.claim() {
+            log.observe(claim);
+        }
         log.events.drain(..).try_for_each(|event| writeln!(file, "{event}"))?;
     }
     log.emit("ApplicationEnd", json!({ "Timestamp": timestamp(log.now) }));
@@ -64,11 +71,11 @@ pub fn write(chronicle: &Chronicle, file: &mut dyn Write) -> io::Result<()> {
 
 fn tasks_per_slot(graph: &Workload) -> u32 {
     let mut sharers = BTreeMap::new();
-    graph
-        .vertices
-        .iter()
-        .filter_map(|it| Some((it.job, it.sharing_group.as_ref()?)))
-        .for_each(|group| *sharers.entry(group).or_default() += 1);
+    for vertex in graph.vertices.iter() {
+        if let Some(group) = &vertex.sharing_group {
+            *sharers.entry((vertex.job, group)).or_default() += 1;
+        }
+    }
     sharers.into_values().max().unwrap_or(1)
 }
 
@@ -83,7 +90,7 @@ struct Log<'a> {
     /// Spark shares no slots, so an executor has a core for each task that its slots can hold.
     tasks_per_slot: u32,
     sets: IdVec<VertexId, Set>,
-    /// Those that have not ended: their `TaskStart`, and their metrics once the worker has them.
+    /// For each attempt that has not ended: its `TaskStart` event, and its metrics once the worker has them.
     attempts: BTreeMap<AttemptId, (Value, Option<Box<TaskMetrics>>)>,
 }
 
@@ -93,7 +100,7 @@ struct Set {
     /// How many there have been. A new driver would count from 0 again.
     count: u32,
     tasks: u32,
-    /// Until it has completed.
+    /// When it was submitted. It is `None` once the set has completed.
     submitted: Option<Time>,
     /// Each task's index in the set, and its launches so far.
     launches: BTreeMap<TaskId, (u32, u32)>,
@@ -128,15 +135,23 @@ impl Log<'_> {
             }
             Claim::SetAbandoned { vertex, .. } => self.complete_stage(vertex, Some("A fetch failed.")),
             Claim::VertexCompleted { vertex } => self.complete_stage(vertex, None),
-            Claim::TaskLaunched { who, locality, speculative, .. } => {
-                self.start_task(who, forms::locality(locality), speculative)
-            }
+            Claim::TaskLaunched { .. } => self.start_task(claim),
             Claim::TaskEnded { who, ref metrics, .. } => {
-                _ = self.attempts.entry(who.attempt).and_modify(|it| it.1 = Some(metrics.clone()))
+                if let Some((_, reported)) = self.attempts.get_mut(&who.attempt) {
+                    *reported = Some(metrics.clone());
+                }
             }
             Claim::TaskFinished { who, .. } => self.end_task(who.attempt, json!({ "Reason": "Success" })),
             Claim::TaskFailed { who, ref failure, counted, .. } => {
-                self.end_task(who.attempt, self.reason(who, failure, counted))
+                let reason = match failure {
+                    Failure::WorkerLost => json!({
+                        "Reason": "ExecutorLostFailure", "Executor ID": self.executor_id(who.worker),
+                        "Exit Caused By App": counted, "Loss Reason": "The worker was lost.",
+                    }),
+                    Failure::Fetch(fetch) => self.fetch_failure(who, fetch),
+                    _ => forms::exception(failure, &self.setup.graph),
+                };
+                self.end_task(who.attempt, reason)
             }
             Claim::TaskKilled { who } | Claim::TaskFenced { who } => self.kill_task(who.attempt),
             _ => {}
@@ -153,7 +168,8 @@ impl Log<'_> {
             return;
         }
         self.executors[worker] = (self.added, true);
-        let info = json!({ "Host": self.host(worker), "Total Cores": self.setup.cluster.workers[worker].slots.saturating_mul(self.tasks_per_slot), "Log Urls": {} });
+        let cores = self.setup.cluster.workers[worker].slots.saturating_mul(self.tasks_per_slot);
+        let info = json!({ "Host": self.host(worker), "Total Cores": cores, "Log Urls": {} });
         self.emit(
             "ExecutorAdded",
             json!({ "Timestamp": timestamp(self.now), "Executor ID": self.added.to_string(), "Executor Info": info }),
@@ -172,8 +188,13 @@ impl Log<'_> {
     }
 
     fn change_driver(&mut self) {
-        self.attempts.keys().copied().collect::<Vec<_>>().into_iter().for_each(|attempt| self.kill_task(attempt));
-        self.sets.ids().for_each(|vertex| self.complete_stage(vertex, Some("The driver was replaced.")));
+        let running: Vec<AttemptId> = self.attempts.keys().copied().collect();
+        for attempt in running {
+            self.kill_task(attempt);
+        }
+        for vertex in self.sets.ids() {
+            self.complete_stage(vertex, Some("The driver was replaced."));
+        }
     }
 
     fn start_job(&mut self, id: JobId) {
@@ -182,7 +203,9 @@ impl Log<'_> {
         if self.numbering.jobs[id].is_some() {
             return;
         }
-        self.numbering.start(id, graph).into_iter().for_each(|vertex| self.sets[vertex] = Set::default());
+        for vertex in self.numbering.start(id, graph) {
+            self.sets[vertex] = Set::default();
+        }
         // A job's description is shown as HTML, and its group as text.
         let mut properties = json!({ "spark.jobGroup.id": job.name });
         if self.setup.settings.job_order.is("fair") {
@@ -190,7 +213,11 @@ impl Log<'_> {
         }
         let stages: Value = job.needs.iter().map(|&vertex| self.stage(vertex)).collect();
         let ids: Value = job.needs.iter().map(|&vertex| self.numbering.stages[vertex]).collect();
-        self.emit("JobStart", json!({ "Job ID": self.numbering.jobs[id], "Submission Time": timestamp(self.now), "Stage Infos": stages, "Stage IDs": ids, "Properties": properties }));
+        let start = json!({
+            "Job ID": self.numbering.jobs[id], "Submission Time": timestamp(self.now), "Stage Infos": stages,
+            "Stage IDs": ids, "Properties": properties,
+        });
+        self.emit("JobStart", start);
     }
 
     fn end_job(&mut self, id: JobId, outcome: &JobOutcome, decided: Time) {
@@ -202,7 +229,9 @@ impl Log<'_> {
             _ => Some("The job was cancelled.".into()),
         };
         self.now = decided;
-        unneeded.into_iter().for_each(|vertex| self.complete_stage(vertex, failure.as_deref()));
+        for vertex in unneeded {
+            self.complete_stage(vertex, failure.as_deref());
+        }
         let failed = |message| json!({ "Result": "JobFailed", "Exception": { "Message": message, "Stack Trace": [] } });
         let result = failure.map_or(json!({ "Result": "JobSucceeded" }), failed);
         self.emit("JobEnd", json!({ "Job ID": number, "Completion Time": timestamp(decided), "Job Result": result }));
@@ -213,20 +242,25 @@ impl Log<'_> {
         let producers = || vertex.inputs.iter().map(|&edge| graph.edges[edge].from);
         let parents: Vec<u32> = producers().map(|producer| self.numbering.stages[producer]).collect();
         let rdd = json!({
-            "RDD ID": id, "Name": format!("vertex-{}", id.0), "Callsite": "wavetank", "Parent IDs": producers().collect::<Vec<_>>(),
+            "RDD ID": id, "Name": format!("vertex-{}", id.0), "Callsite": "wavetank",
+            "Parent IDs": producers().collect::<Vec<_>>(),
             "Storage Level": { "Use Disk": false, "Use Memory": false, "Deserialized": false, "Replication": 1 },
             "DeterministicLevel": if vertex.is_indeterminate { "INDETERMINATE" } else { "DETERMINATE" },
-            "Number of Partitions": vertex.parallelism, "Number of Cached Partitions": 0, "Memory Size": 0, "Disk Size": 0,
+            "Number of Partitions": vertex.parallelism, "Number of Cached Partitions": 0,
+            "Memory Size": 0, "Disk Size": 0,
         });
         json!({
-            "Stage ID": number, "Stage Attempt ID": 0, "Stage Name": format!("{}.{}", graph.jobs[vertex.job].name, vertex.name),
-            "Number of Tasks": vertex.parallelism, "RDD Info": [rdd], "Parent IDs": parents, "Details": "", "Accumulables": [],
+            "Stage ID": number, "Stage Attempt ID": 0,
+            "Stage Name": format!("{}.{}", graph.jobs[vertex.job].name, vertex.name),
+            "Number of Tasks": vertex.parallelism, "RDD Info": [rdd], "Parent IDs": parents,
+            "Details": "", "Accumulables": [],
         })
     }
 
     fn stage_attempt(&self, vertex: VertexId) -> Value {
         let (mut info, set) = (self.stage(vertex), &self.sets[vertex]);
-        (info["Stage Attempt ID"], info["Number of Tasks"]) = ((set.count - 1).into(), set.tasks.into());
+        info["Stage Attempt ID"] = (set.count - 1).into();
+        info["Number of Tasks"] = set.tasks.into();
         info["Submission Time"] = set.submitted.map(timestamp).into();
         info
     }
@@ -235,19 +269,20 @@ impl Log<'_> {
         if self.sets[vertex].submitted.is_some() {
             let mut info = self.stage_attempt(vertex);
             info["Completion Time"] = timestamp(self.now).into();
-            failure.into_iter().for_each(|failure| info["Failure Reason"] = failure.into());
+            if let Some(failure) = failure {
+                info["Failure Reason"] = failure.into();
+            }
             self.sets[vertex].submitted = None;
             self.emit("StageCompleted", json!({ "Stage Info": info }));
         }
     }
 
-    fn start_task(
-        &mut self,
-        AttemptRef { task, attempt, worker, .. }: AttemptRef,
-        locality: &str,
-        is_speculative: bool,
-    ) {
-        let (graph, host) = (&self.setup.graph, self.host(worker));
+    fn start_task(&mut self, launch: &Claim) {
+        let &Claim::TaskLaunched { who, locality, speculative, .. } = launch else { return };
+        let AttemptRef { task, attempt, worker, .. } = who;
+        let graph = &self.setup.graph;
+        let host = self.host(worker);
+        let locality = forms::locality(locality);
         let (vertex, partition) = (graph.vertex_id(task), graph.index(task));
         let set = &mut self.sets[vertex];
         let next_index =
@@ -257,9 +292,10 @@ impl Log<'_> {
             "Stage ID": self.numbering.stages[vertex], "Stage Attempt ID": set.count - 1,
             "Task Type": if graph.writes_files(graph.vertex(task)) { "ShuffleMapTask" } else { "ResultTask" },
             "Task Info": {
-                "Task ID": attempt, "Index": index, "Attempt": mem::replace(launches, *launches + 1), "Partition ID": partition,
+                "Task ID": attempt, "Index": index, "Attempt": mem::replace(launches, *launches + 1),
+                "Partition ID": partition,
                 "Launch Time": timestamp(self.now), "Executor ID": self.executors[worker].0.to_string(), "Host": host,
-                "Locality": locality, "Speculative": is_speculative, "Getting Result Time": 0, "Finish Time": 0,
+                "Locality": locality, "Speculative": speculative, "Getting Result Time": 0, "Finish Time": 0,
                 "Failed": false, "Killed": false, "Accumulables": [],
             },
         });
@@ -267,39 +303,40 @@ impl Log<'_> {
         self.attempts.insert(attempt, (start, None));
     }
 
-    fn reason(&self, who: AttemptRef, failure: &Failure, is_counted: bool) -> Value {
-        let (graph, executor) = (&self.setup.graph, |worker: WorkerId| self.executors[worker].0.to_string());
-        match failure {
-            Failure::WorkerLost => json!({
-                "Reason": "ExecutorLostFailure", "Executor ID": executor(who.worker), "Exit Caused By App": is_counted,
-                "Loss Reason": "The worker was lost.",
-            }),
-            Failure::Fetch(fetch) => {
-                let address =
-                    |worker| json!({ "Executor ID": executor(worker), "Host": self.host(worker), "Port": 7337 });
-                json!({
-                    "Reason": "FetchFailed", "Block Manager Address": fetch.server.map(address),
-                    "Shuffle ID": self.numbering.stages[graph.vertex_id(fetch.producer)], "Map ID": fetch.output.unwrap_or_default(),
-                    "Map Index": graph.index(fetch.producer), "Reduce ID": graph.index(who.task), "Message": describe::failure(failure, graph),
-                })
-            }
-            _ => forms::exception(failure, graph),
-        }
+    fn fetch_failure(&self, who: AttemptRef, fetch: &FetchFailure) -> Value {
+        let graph = &self.setup.graph;
+        let address =
+            |worker| json!({ "Executor ID": self.executor_id(worker), "Host": self.host(worker), "Port": 7337 });
+        json!({
+            "Reason": "FetchFailed",
+            "Block Manager Address": fetch.server.map(address),
+            "Shuffle ID": self.numbering.stages[graph.vertex_id(fetch.producer)],
+            "Map ID": fetch.output.unwrap_or_default(),
+            "Map Index": graph.index(fetch.producer),
+            "Reduce ID": graph.index(who.task),
+            "Message": describe::failure(&Failure::Fetch(*fetch), graph),
+        })
+    }
+
+    fn executor_id(&self, worker: WorkerId) -> String {
+        self.executors[worker].0.to_string()
     }
 
     fn kill_task(&mut self, attempt: AttemptId) {
-        self.end_task(attempt, json!({ "Reason": "TaskKilled", "Kill Reason": "Its result was no longer wanted.", "Accumulator Updates": [] }));
+        let reason = json!({
+            "Reason": "TaskKilled", "Kill Reason": "Its result was no longer wanted.", "Accumulator Updates": [],
+        });
+        self.end_task(attempt, reason);
     }
 
     fn end_task(&mut self, attempt: AttemptId, reason: Value) {
         let Some((mut end, metrics)) = self.attempts.remove(&attempt) else { return };
         let (info, name) = (&mut end["Task Info"], &reason["Reason"]);
         info["Finish Time"] = timestamp(self.now).into();
-        (info["Failed"], info["Killed"]) =
-            ((name != "Success" && name != "TaskKilled").into(), (name == "TaskKilled").into());
+        info["Failed"] = (name != "Success" && name != "TaskKilled").into();
+        info["Killed"] = (name == "TaskKilled").into();
         if let Some(metrics) = metrics {
-            end["Task Metrics"] =
-                forms::metrics(&metrics, metrics.bytes_fetched > 0, end["Task Type"] == "ShuffleMapTask");
+            end["Task Metrics"] = forms::metrics(&metrics, &end["Task Type"]);
         }
         end["Task End Reason"] = reason;
         self.emit("TaskEnd", end);

@@ -1,5 +1,5 @@
-//! Spark's ids for jobs and stages. Its tools expect jobs in the order of their submission, a parent below its child, and
-//! a new stage for a shuffle that a later job reuses.
+//! Spark's ids for jobs and stages. Its tools expect jobs in the order of their submission, a parent below its child,
+//! and a new stage for a shuffle that a later job reuses.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use wavetank_engine::graph::Workload;
 use wavetank_engine::ids::{IdVec, JobId, VertexId};
 
 pub(super) struct Numbering {
-    /// For each job that is running.
+    /// The id of each job that is running.
     pub jobs: IdVec<JobId, Option<u32>>,
     /// Each vertex's latest stage.
     pub stages: IdVec<VertexId, u32>,
@@ -28,7 +28,9 @@ impl Numbering {
         self.job_count += 1;
         let mut fresh = producers_first(graph, job);
         fresh.retain(|&vertex| self.users[vertex] == 0);
-        graph.jobs[job].needs.iter().for_each(|&vertex| self.users[vertex] += 1);
+        for &vertex in &graph.jobs[job].needs {
+            self.users[vertex] += 1;
+        }
         for &vertex in &fresh {
             self.stages[vertex] = self.stage_count;
             self.stage_count += 1;
@@ -39,12 +41,15 @@ impl Numbering {
     /// Returns the job's id, and the vertices that no running job needs any more.
     pub fn end(&mut self, job: JobId, graph: &Workload) -> Option<(u32, Vec<VertexId>)> {
         let (id, needs) = (self.jobs[job].take()?, &graph.jobs[job].needs);
-        needs.iter().for_each(|&vertex| self.users[vertex] -= 1);
+        for &vertex in needs {
+            self.users[vertex] -= 1;
+        }
         Some((id, needs.iter().copied().filter(|&vertex| self.users[vertex] == 0).collect()))
     }
 }
 
-/// Otherwise as declared, since that is the order in which they get slots.
+/// Sorts the vertices so that producers come first. Otherwise they stay as declared, since that is the order in which
+/// they get slots.
 fn producers_first(graph: &Workload, job: JobId) -> Vec<VertexId> {
     let (mut placed, mut order) = (BTreeSet::new(), Vec::new());
     let mut open: Vec<VertexId> = graph.jobs[job].needs.iter().rev().copied().collect();
@@ -52,7 +57,12 @@ fn producers_first(graph: &Workload, job: JobId) -> Vec<VertexId> {
         let mut producers = graph.vertices[vertex].inputs.iter().map(|&edge| graph.edges[edge].from);
         match producers.find(|producer| !placed.contains(producer)) {
             Some(producer) => open.push(producer),
-            None => order.extend(open.pop().filter(|&vertex| placed.insert(vertex))),
+            None => {
+                open.pop();
+                if placed.insert(vertex) {
+                    order.push(vertex);
+                }
+            }
         }
     }
     order

@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
+use crate::check::Violation;
+use crate::compile::compile_for_all_seeds;
 use crate::error::Error;
-use crate::run::{Run, Usage, Violation};
+use crate::run::{Run, Usage};
+use crate::spec::Scenario;
 use crate::spec::format::Outcome;
-use crate::spec::scenario::Scenario;
 
 const MOST_SEEDS: u64 = 10_000_000;
 
@@ -19,7 +21,8 @@ pub struct Forecast {
     pub runs: u64,
     /// Runs in which a job failed or did not end, apart from jobs that are cut short.
     pub failed_runs: u64,
-    /// These four are over the other runs, since a failure may end a run early. `None` if there are no others.
+    /// This and the next three figures are taken over the runs without a failure, since a failure may end a run early.
+    /// They are `None` if every run failed.
     pub span_seconds: Option<Percentiles>,
     pub worker_hours: Option<Percentiles>,
     pub cost: Option<Percentiles>,
@@ -43,7 +46,8 @@ impl Percentiles {
     fn of(values: impl Iterator<Item = f64>) -> Option<Percentiles> {
         let mut values: Vec<f64> = values.collect();
         values.sort_by(f64::total_cmp);
-        let (&min, &max, mean) = (values.first()?, values.last()?, values.iter().sum::<f64>() / values.len() as f64);
+        let (&min, &max) = (values.first()?, values.last()?);
+        let mean = values.iter().sum::<f64>() / values.len() as f64;
         Some(Percentiles { mean, min, median: quantile(&values, 0.5), p95: quantile(&values, 0.95), max })
     }
 }
@@ -60,17 +64,18 @@ impl Forecast {
         self.failed_runs as f64 / self.runs as f64
     }
 
-    /// Wilson's 95% interval, which is sound also when no run has failed.
+    /// Returns Wilson's 95% interval, which is sound even when no run has failed.
     pub fn failure_chance_interval(&self) -> Range<f64> {
         const Z: f64 = 1.959_963_984_540_054;
         let (runs, chance) = (self.runs as f64, self.failure_chance());
-        let reach = Z * (chance * (1.0 - chance) / runs + Z * Z / (4.0 * runs * runs)).sqrt();
-        let end = |reach: f64| ((chance + Z * Z / (2.0 * runs) + reach) / (1.0 + Z * Z / runs)).clamp(0.0, 1.0);
-        end(-reach).min(chance)..end(reach).max(chance)
+        let half_width = Z * (chance * (1.0 - chance) / runs + Z * Z / (4.0 * runs * runs)).sqrt();
+        let end =
+            |half_width: f64| ((chance + Z * Z / (2.0 * runs) + half_width) / (1.0 + Z * Z / runs)).clamp(0.0, 1.0);
+        end(-half_width).min(chance)..end(half_width).max(chance)
     }
 }
 
-/// Whether a job failed or did not end, apart from jobs that are cut short.
+/// Returns whether a job failed or did not end, apart from jobs that are cut short.
 pub(crate) fn has_failed(run: &Run, scenario: &Scenario) -> bool {
     let cut_short: BTreeSet<&str> =
         scenario.jobs.iter().filter(|job| job.cut_short.is_some()).map(|job| &*job.name).collect();
@@ -80,40 +85,46 @@ pub(crate) fn has_failed(run: &Run, scenario: &Scenario) -> bool {
 }
 
 struct Sample {
-    /// `None` if it failed.
+    /// The run's span in seconds and its usage, or `None` if it failed.
     figures: Option<(f64, Usage)>,
     violation: Option<(u64, Violation)>,
 }
 
-impl Scenario {
-    /// Runs each seed, on all cores. `on_run` is called after each.
-    pub fn forecast(&self, seeds: Range<u64>, on_run: impl Fn() + Sync) -> Result<Forecast, Error> {
-        let runs = seeds.end.saturating_sub(seeds.start);
-        if !(1..=MOST_SEEDS).contains(&runs) {
-            return Err(Error::new(format!("seeds {seeds:?}"), format!("a forecast takes 1 to {MOST_SEEDS} seeds")));
-        }
-        let shared = (!self.varies_with_seed()).then(|| self.model()).transpose()?;
-        let sample = |scenario: &mut Scenario, seed: u64| {
-            scenario.seed = seed;
-            let run = shared.as_ref().map_or_else(|| scenario.run(), |model| model.run(scenario, |_| {}))?;
-            let has_failed = has_failed(&run, self);
-            on_run();
-            Ok(Sample {
-                figures: (!has_failed).then(|| (run.span().as_secs_f64(), run.usage)),
-                violation: run.flaw().map(|violation| (seed, violation)),
-            })
-        };
-        let samples: Vec<Sample> =
-            seeds.into_par_iter().map_init(|| self.clone(), sample).collect::<Result<_, Error>>()?;
-        let figures = || samples.iter().filter_map(|sample| sample.figures);
-        Ok(Forecast {
-            runs,
-            failed_runs: runs - figures().count() as u64,
-            span_seconds: Percentiles::of(figures().map(|(span, _)| span)),
-            worker_hours: Percentiles::of(figures().map(|(_, usage)| usage.worker_hours)),
-            cost: Percentiles::of(figures().map(|(_, usage)| usage.cost)),
-            wasted_seconds: Percentiles::of(figures().map(|(_, usage)| usage.wasted_seconds)),
-            violations: samples.into_iter().filter_map(|sample| sample.violation).collect(),
-        })
+/// Runs each seed, on all cores. `draw_and_run` runs a scenario whose model depends on its seed.
+pub(crate) fn forecast(
+    template: &Scenario,
+    seeds: Range<u64>,
+    draw_and_run: fn(&Scenario) -> Result<Run, Error>,
+    on_run: impl Fn() + Sync,
+) -> Result<Forecast, Error> {
+    let runs = seeds.end.saturating_sub(seeds.start);
+    if !(1..=MOST_SEEDS).contains(&runs) {
+        return Err(Error::new(format!("seeds {seeds:?}"), format!("a forecast takes 1 to {MOST_SEEDS} seeds")));
     }
+    let shared = compile_for_all_seeds(template)?;
+    let sample = |scenario: &mut Scenario, seed: u64| {
+        scenario.seed = seed;
+        let run = match &shared {
+            Some(model) => model.run(scenario, |_| {})?,
+            None => draw_and_run(scenario)?,
+        };
+        let has_failed = has_failed(&run, template);
+        on_run();
+        Ok(Sample {
+            figures: (!has_failed).then(|| (run.span().as_secs_f64(), run.usage)),
+            violation: run.first_violation().map(|violation| (seed, violation)),
+        })
+    };
+    let samples: Vec<Sample> =
+        seeds.into_par_iter().map_init(|| template.clone(), sample).collect::<Result<_, Error>>()?;
+    let figures = || samples.iter().filter_map(|sample| sample.figures);
+    Ok(Forecast {
+        runs,
+        failed_runs: runs - figures().count() as u64,
+        span_seconds: Percentiles::of(figures().map(|(span, _)| span)),
+        worker_hours: Percentiles::of(figures().map(|(_, usage)| usage.worker_hours)),
+        cost: Percentiles::of(figures().map(|(_, usage)| usage.cost)),
+        wasted_seconds: Percentiles::of(figures().map(|(_, usage)| usage.wasted_seconds)),
+        violations: samples.into_iter().filter_map(|sample| sample.violation).collect(),
+    })
 }

@@ -1,6 +1,9 @@
 //! What can be learned from finished runs: the story of one, its timeline, and forecasts over many.
 
-pub mod forecast;
+pub(crate) mod forecast;
 pub mod story;
 pub mod timeline;
-pub mod traced_run;
+mod traced_run;
+
+pub use forecast::{Forecast, Percentiles};
+pub use traced_run::TracedRun;

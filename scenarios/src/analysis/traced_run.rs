@@ -1,36 +1,37 @@
 //! A run with its whole history, which is what stories and reports are made from.
 
-use crate::analysis::timeline::Timeline;
-use crate::compile::Model;
+use super::timeline::Timeline;
+use crate::compile::{Model, compile};
 use crate::error::Error;
-use crate::history::event::Event;
+use crate::history::Event;
 use crate::run::Run;
-use crate::spec::scenario::Scenario;
+use crate::spec::Scenario;
 
 /// A run with its whole history, from which stories and timelines are made.
 #[non_exhaustive]
-pub struct Chronicle {
-    /// For `random`, the one that its seed drew.
+pub struct TracedRun {
+    /// The scenario that was run. For `random`, it is the one that its seed drew.
     pub scenario: Scenario,
     pub model: Model,
     pub run: Run,
     pub history: Vec<Event>,
 }
 
-impl Scenario {
-    /// Like [`run`](Self::run), and keeps the history.
-    pub fn chronicle(&self) -> Result<Chronicle, Error> {
-        let (scenario, mut history) = (self.drawn()?.into_owned(), Vec::new());
-        let model = scenario.model()?;
+impl TracedRun {
+    /// Runs a scenario that has already been drawn, and keeps its history.
+    pub(crate) fn record(scenario: Scenario) -> Result<TracedRun, Error> {
+        let model = compile(&scenario)?;
+        let mut history = Vec::new();
         let run = model.run(&scenario, |event| history.push(event.clone()))?;
-        Ok(Chronicle { scenario, model, run, history })
+        Ok(TracedRun { scenario, model, run, history })
     }
-}
 
-impl Chronicle {
+    /// Returns when and where each attempt took place.
     pub fn timeline(&self) -> Timeline<'_> {
         let mut timeline = Timeline::new(&self.model.setup);
-        self.history.iter().for_each(|event| timeline.observe(event));
+        for event in &self.history {
+            timeline.observe(event);
+        }
         timeline
     }
 }

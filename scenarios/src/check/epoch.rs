@@ -1,5 +1,6 @@
-//! `epoch`: epochs rise within a term, no output is registered from before its worker's loss, and no attempt goes by locations that
-//! were void before its set began. Neither a worker nor the store obeys a term older than one that it has seen.
+//! The `epoch` check: epochs rise within a term, no output is registered from before its worker's loss, and no attempt
+//! uses output locations that were already invalid when its set was submitted. Neither a worker nor the store obeys a
+//! term older than one that it has seen.
 
 use std::collections::BTreeMap;
 
@@ -7,31 +8,35 @@ use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{AttemptId, Epoch, WorkerId};
 use wavetank_sim::{Fact, Incarnation, Term};
 
-use super::{Check, World};
-use crate::history::event::{Event, What};
+use super::interface::Check;
+use super::world::World;
+use crate::history::{Event, EventBody};
 
 #[derive(Default)]
-pub(super) struct Epochs {
+pub(super) struct EpochCheck {
     current: Epoch,
     losses: BTreeMap<(WorkerId, Incarnation), Epoch>,
     /// The latest term that each worker has followed.
     terms: BTreeMap<WorkerId, Term>,
 }
 
-impl Epochs {
+impl EpochCheck {
     fn observe_terms(&mut self, event: &Event, world: &World) -> Result<(), String> {
         match event.what {
-            What::Fact(Fact::TermRaised { .. }) => (self.current, self.losses) = Default::default(),
-            What::Fact(Fact::ObjectStored { ref key, .. } | Fact::ObjectRemoved { ref key })
+            EventBody::Fact(Fact::TermRaised { .. }) => {
+                self.current = Epoch::default();
+                self.losses.clear();
+            }
+            EventBody::Fact(Fact::ObjectStored { ref key, .. } | Fact::ObjectRemoved { ref key })
                 if let Some(term) = event.driver(world.setup)
-                    && term < world.past.term =>
+                    && term < world.state.term =>
             {
                 return Err(format!(
                     "the driver of term {} changed {key} in the store, which had seen term {}",
-                    term.0, world.past.term.0
+                    term.0, world.state.term.0
                 ));
             }
-            What::Claim(Claim::DriverFollowed { term }) if let Some(worker) = event.worker(world.setup) => {
+            EventBody::Claim(Claim::DriverFollowed { term }) if let Some(worker) = event.worker(world.setup) => {
                 if let Some(seen) = self.terms.insert(worker, term).filter(|&seen| term < seen) {
                     return Err(format!(
                         "worker {} obeyed the driver of term {} after that of term {}",
@@ -45,7 +50,7 @@ impl Epochs {
     }
 }
 
-impl Check for Epochs {
+impl Check for EpochCheck {
     #[inline(always)]
     fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
         self.observe_terms(event, world)?;
@@ -62,24 +67,28 @@ impl Check for Epochs {
                 ));
             }
             Some(&Claim::OutputsDisowned { worker, incarnation, epoch, .. }) => {
-                _ = self.losses.insert((worker, incarnation), epoch)
+                self.losses.insert((worker, incarnation), epoch);
             }
             Some(&Claim::OutputRegistered { who, incarnation, .. }) => {
-                let stamp = world.past.attempt(who.attempt).stamp;
-                if let Some(loss) = self.losses.get(&(who.worker, incarnation)).filter(|&&loss| stamp <= loss) {
+                let epoch_of_set = world.state.attempt(who.attempt).epoch_of_set;
+                if let Some(loss) = self.losses.get(&(who.worker, incarnation)).filter(|&&loss| epoch_of_set <= loss) {
                     return Err(format!(
                         "the output of {} was registered with epoch {}, though that worker's outputs were lost in epoch {}",
                         world.name(who),
-                        stamp.0,
+                        epoch_of_set.0,
                         loss.0
                     ));
                 }
             }
             Some(Claim::FetchFailed { who, failure }) => {
-                failure.output.map_or(Ok(()), |output| was_valid(*who, output, world))?
+                if let Some(output) = failure.output {
+                    check_location(*who, output, world)?;
+                }
             }
             Some(Claim::BlocksRead { who, blocks, .. }) => {
-                blocks.iter().try_for_each(|block| was_valid(*who, block.output, world))?
+                for block in blocks {
+                    check_location(*who, block.output, world)?;
+                }
             }
             _ => {}
         }
@@ -87,13 +96,14 @@ impl Check for Epochs {
     }
 }
 
-fn was_valid(reader: AttemptRef, output: AttemptId, world: &World) -> Result<(), String> {
-    let stamp = world.past.attempt(reader.attempt).stamp;
-    match world.past.find(output).and_then(|output| Some((output.who, output.loss?.1))) {
-        Some((producer, lost)) if lost < stamp => Err(format!(
+/// A reader must not go to an output that the driver gave up before the reader's set was submitted.
+fn check_location(reader: AttemptRef, output: AttemptId, world: &World) -> Result<(), String> {
+    let epoch_of_set = world.state.attempt(reader.attempt).epoch_of_set;
+    match world.state.find(output).and_then(|output| Some((output.who, output.loss?.1))) {
+        Some((producer, lost)) if lost < epoch_of_set => Err(format!(
             "{}, of epoch {}, went to the output of {}, which the driver gave up in epoch {}",
             world.name(reader),
-            stamp.0,
+            epoch_of_set.0,
             world.name(producer),
             lost.0
         )),

@@ -1,4 +1,4 @@
-//! `once`: each output partition is published to readers once, and stays.
+//! The `once` check: each output partition is published to readers once, and stays.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -9,11 +9,12 @@ use wavetank_engine::operator::is_published;
 use wavetank_engine::{Record, Setup};
 use wavetank_sim::{Fact, Term};
 
-use super::reference::sorted;
-use super::{Check, Verdict, World};
-use crate::history::event::{Event, What};
+use super::interface::{Check, Verdict};
+use super::result::sorted;
+use super::world::World;
+use crate::history::{Event, EventBody};
 
-pub(super) struct Once {
+pub(super) struct OnceCheck {
     /// Each published object's writer and bytes.
     objects: BTreeMap<Arc<str>, (u64, Vec<u8>)>,
     /// For each task, the first attempt to publish an object, and that object.
@@ -21,15 +22,20 @@ pub(super) struct Once {
     has_returned: IdVec<TaskId, bool>,
 }
 
-impl Once {
-    pub fn new(setup: &Setup) -> Once {
-        Once { objects: BTreeMap::new(), publishers: BTreeMap::new(), has_returned: setup.graph.per_task(|| false) }
+impl OnceCheck {
+    pub fn new(setup: &Setup) -> OnceCheck {
+        OnceCheck {
+            objects: BTreeMap::new(),
+            publishers: BTreeMap::new(),
+            has_returned: setup.graph.per_task(|| false),
+        }
     }
 
-    /// An object may grow by its writer's hand, and be replaced by the same records. Readers lose nothing by either.
-    fn store(&mut self, key: &Arc<str>, origin: u64, world: &World) -> Result<(), String> {
+    /// An object's writer may append to it, and anyone may replace it with the same records. Readers lose nothing by
+    /// either.
+    fn observe_stored(&mut self, key: &Arc<str>, origin: u64, world: &World) -> Result<(), String> {
         let bytes = world.store().get(key).map_or(Vec::new(), |object| object.bytes.clone());
-        let writer = world.past.find(AttemptId(origin as u32));
+        let writer = world.state.find(AttemptId(origin as u32));
         let by = writer.map_or("the driver".into(), |writer| world.name(writer.who));
         if let Some((earlier, before)) = self.objects.insert(key.clone(), (origin, bytes.clone())) {
             let multiset = |bytes: &[u8]| Record::decode(bytes).map(sorted);
@@ -41,7 +47,7 @@ impl Once {
         let (first, first_key) = self.publishers.entry(writer.who.task).or_insert((writer.who, key.clone()));
         if first.attempt != writer.who.attempt
             && writer.has_committed
-            && world.past.attempt(first.attempt).has_committed
+            && world.state.attempt(first.attempt).has_committed
         {
             return Err(format!(
                 "one partition was published twice: as {first_key} by {}, and as {key} by {by}",
@@ -52,14 +58,12 @@ impl Once {
     }
 
     /// A sink may clear away the output of a job that did not succeed.
-    fn remove(&mut self, key: &str, event: &Event, world: &World) -> Result<(), String> {
-        let writer = self.objects.remove(key).and_then(|(origin, _)| world.past.find(AttemptId(origin as u32)));
-        let job = writer.map(|writer| &world.past.jobs[world.setup.graph.vertex(writer.who.task).job]);
-        if job.is_some_and(|job| {
-            job.ended
-                .as_ref()
-                .is_some_and(|(_, outcome)| !matches!(outcome, JobOutcome::Succeeded | JobOutcome::Stopped))
-        }) {
+    fn observe_removed(&mut self, key: &str, event: &Event, world: &World) -> Result<(), String> {
+        let writer = self.objects.remove(key).and_then(|(origin, _)| world.state.find(AttemptId(origin as u32)));
+        if let Some(writer) = writer
+            && let Some((_, outcome)) = &world.state.jobs[world.setup.graph.vertex(writer.who.task).job].ended
+            && !matches!(outcome, JobOutcome::Succeeded | JobOutcome::Stopped)
+        {
             return Ok(());
         }
         let by = writer.map_or("the driver".into(), |writer| world.name(writer.who));
@@ -67,37 +71,44 @@ impl Once {
     }
 }
 
-impl Check for Once {
+impl Check for OnceCheck {
     #[inline(always)]
     fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
         match &event.what {
-            What::Fact(Fact::ObjectStored { key, origin }) if is_published(key) => self.store(key, *origin, world),
-            What::Fact(Fact::ObjectRemoved { key }) if is_published(key) => self.remove(key, event, world),
-            What::Claim(Claim::TaskFinished { who, records: Some(_) })
-                if std::mem::replace(&mut self.has_returned[who.task], true) =>
-            {
-                Err(format!("the driver took the records of {} though it had that task's already", world.name(*who)))
+            EventBody::Fact(Fact::ObjectStored { key, origin }) if is_published(key) => {
+                self.observe_stored(key, *origin, world)
+            }
+            EventBody::Fact(Fact::ObjectRemoved { key }) if is_published(key) => {
+                self.observe_removed(key, event, world)
+            }
+            EventBody::Claim(Claim::TaskFinished { who, records: Some(_) }) => {
+                if self.has_returned[who.task] {
+                    let attempt = world.name(*who);
+                    return Err(format!("the driver took the records of {attempt} though it had that task's already"));
+                }
+                self.has_returned[who.task] = true;
+                Ok(())
             }
             // A new driver begins the job again.
-            &What::Claim(Claim::JobSubmitted { job }) => {
-                if world.past.term > Term::FIRST {
-                    let graph = &world.setup.graph;
-                    let tasks = graph.tasks_of(job);
-                    tasks.for_each(|task| self.has_returned[task] = false);
+            &EventBody::Claim(Claim::JobSubmitted { job }) => {
+                if world.state.term > Term::FIRST {
+                    for task in world.setup.graph.tasks_of(job) {
+                        self.has_returned[task] = false;
+                    }
                 }
-                match world.past.jobs[job].ended {
+                match world.state.jobs[job].ended {
                     Some(_) => {
                         Err(format!("job {} is submitted again after its end", world.setup.graph.jobs[job].name))
                     }
                     None => Ok(()),
                 }
             }
-            What::Claim(Claim::JobEnded { job, outcome, .. })
-                if world.past.jobs[*job].ended.as_ref().is_some_and(|(_, first)| first != outcome) =>
+            EventBody::Claim(Claim::JobEnded { job, outcome, .. })
+                if world.state.jobs[*job].ended.as_ref().is_some_and(|(_, first)| first != outcome) =>
             {
                 Err(format!("job {} has ended in two ways", world.setup.graph.jobs[*job].name))
             }
-            What::Claim(Claim::ResultRevoked { task }) => {
+            EventBody::Claim(Claim::ResultRevoked { task }) => {
                 self.has_returned[*task] = false;
                 Ok(())
             }

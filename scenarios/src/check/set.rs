@@ -2,46 +2,47 @@
 
 use wavetank_engine::Setup;
 use wavetank_engine::ids::{IdVec, JobId};
-use wavetank_sim::Config;
 
-use super::abort::Aborts;
-use super::block::Blocks;
-use super::epoch::Epochs;
-use super::leak::Leak;
-use super::live::Live;
-use super::once::Once;
-use super::place::Places;
-use super::result::Results;
-use super::work::Work;
-use super::{Check, Verdict, World};
-use crate::history::event::Event;
+use super::abort::AbortCheck;
+use super::block::BlockCheck;
+use super::epoch::EpochCheck;
+use super::interface::{Check, Verdict};
+use super::leak::LeakCheck;
+use super::live;
+use super::live::LiveCheck;
+use super::once::OnceCheck;
+use super::place::PlaceCheck;
+use super::result::ResultCheck;
+use super::violation::Violation;
+use super::work::WorkCheck;
+use super::world::World;
+use crate::history::Event;
 
-pub(crate) struct Judge<C: ?Sized> {
+struct NamedCheck<C: ?Sized> {
     name: &'static str,
     verdict: Option<Verdict>,
-    pub check: C,
+    check: C,
 }
 
-impl<C: Check> Judge<C> {
-    fn new(name: &'static str, check: C) -> Judge<C> {
-        Judge { name, verdict: None, check }
+impl<C: Check> NamedCheck<C> {
+    fn new(name: &'static str, check: C) -> NamedCheck<C> {
+        NamedCheck { name, verdict: None, check }
     }
 
     #[inline]
-    fn observe(&mut self, event: &Event, world: &World, on_broken: &mut impl FnMut(&'static str, String)) {
+    fn observe(&mut self, event: &Event, position: u64, world: &World, violations: &mut Vec<Violation>) {
         if self.verdict.is_none()
             && let Err(message) = self.check.observe(event, world)
         {
             self.verdict = Some(Verdict::Broken(message.clone()));
-            on_broken(self.name, message);
+            violations.push(Violation { check: self.name, message, event: Some(position) });
         }
     }
 }
 
-/// A user's check.
-struct Added(Box<dyn Check>);
+struct UserCheck(Box<dyn Check>);
 
-impl Check for Added {
+impl Check for UserCheck {
     fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
         self.0.observe(event, world)
     }
@@ -51,80 +52,112 @@ impl Check for Added {
     }
 }
 
-/// The built-in checks are fields, since a dynamic call for each would cost more than most do with an event.
-pub(crate) struct Panel {
-    pub result: Judge<Results>,
-    once: Judge<Once>,
-    block: Judge<Blocks>,
-    pub live: Judge<Live>,
-    abort: Judge<Aborts>,
-    pub leak: Judge<Leak>,
-    epoch: Judge<Epochs>,
-    place: Judge<Places>,
-    work: Judge<Work>,
-    added: Vec<Judge<Added>>,
+/// The built-in checks are fields, because a dynamic call would cost more than most of them spend on an event.
+struct Checks {
+    result: NamedCheck<ResultCheck>,
+    once: NamedCheck<OnceCheck>,
+    block: NamedCheck<BlockCheck>,
+    live: NamedCheck<LiveCheck>,
+    abort: NamedCheck<AbortCheck>,
+    leak: NamedCheck<LeakCheck>,
+    epoch: NamedCheck<EpochCheck>,
+    place: NamedCheck<PlaceCheck>,
+    work: NamedCheck<WorkCheck>,
+    added: Vec<NamedCheck<UserCheck>>,
 }
 
-impl Panel {
-    /// `continues` has for each job the one whose computation it takes up from a savepoint.
+impl Checks {
+    fn iter_mut(&mut self) -> impl Iterator<Item = &mut NamedCheck<dyn Check>> {
+        let Checks { result, once, block, live, abort, leak, epoch, place, work, added } = self;
+        let built_in: [&mut NamedCheck<dyn Check>; _] = [result, once, block, live, abort, leak, epoch, place, work];
+        built_in.into_iter().chain(added.iter_mut().map(|check| check as &mut NamedCheck<dyn Check>))
+    }
+}
+
+/// All checks of one run, and the violations that they have found, in order.
+pub(crate) struct CheckSet {
+    checks: Checks,
+    violations: Vec<Violation>,
+}
+
+impl CheckSet {
+    /// `continues` holds for each job the one whose computation it takes up from a savepoint.
     pub fn new(
         setup: &Setup,
-        config: &Config,
         continues: &IdVec<JobId, Option<JobId>>,
         added: impl Iterator<Item = (&'static str, Box<dyn Check>)>,
-    ) -> Panel {
-        Panel {
-            result: Judge::new("result", Results::new(setup, continues.clone())),
-            once: Judge::new("once", Once::new(setup)),
-            block: Judge::new("block", Blocks::default()),
-            live: Judge::new("live", Live::new(setup, config)),
-            abort: Judge::new("abort", Aborts::new(setup)),
-            leak: Judge::new("leak", Leak::default()),
-            epoch: Judge::new("epoch", Epochs::default()),
-            place: Judge::new("place", Places::new(setup)),
-            work: Judge::new("work", Work::new(setup)),
-            added: added.map(|(name, check)| Judge::new(name, Added(check))).collect(),
+    ) -> CheckSet {
+        let checks = Checks {
+            result: NamedCheck::new("result", ResultCheck::new(continues.clone())),
+            once: NamedCheck::new("once", OnceCheck::new(setup)),
+            block: NamedCheck::new("block", BlockCheck::default()),
+            live: NamedCheck::new("live", LiveCheck::default()),
+            abort: NamedCheck::new("abort", AbortCheck::new(setup)),
+            leak: NamedCheck::new("leak", LeakCheck::default()),
+            epoch: NamedCheck::new("epoch", EpochCheck::default()),
+            place: NamedCheck::new("place", PlaceCheck::new(setup)),
+            work: NamedCheck::new("work", WorkCheck::new(setup)),
+            added: added.map(|(name, check)| NamedCheck::new(name, UserCheck(check))).collect(),
+        };
+        CheckSet { checks, violations: Vec::new() }
+    }
+
+    pub fn has_violation(&self) -> bool {
+        !self.violations.is_empty()
+    }
+
+    /// Judges the event at this position in the history.
+    pub fn observe(&mut self, event: &Event, position: u64, world: &World) {
+        let Checks { result, once, block, live, abort, leak, epoch, place, work, added } = &mut self.checks;
+        let violations = &mut self.violations;
+        result.observe(event, position, world, violations);
+        once.observe(event, position, world, violations);
+        block.observe(event, position, world, violations);
+        live.observe(event, position, world, violations);
+        abort.observe(event, position, world, violations);
+        leak.observe(event, position, world, violations);
+        epoch.observe(event, position, world, violations);
+        place.observe(event, position, world, violations);
+        work.observe(event, position, world, violations);
+        for check in added {
+            check.observe(event, position, world, violations);
         }
     }
 
-    /// Calls `on_broken` for each check that this event breaks.
-    pub fn observe(&mut self, event: &Event, world: &World, on_broken: &mut impl FnMut(&'static str, String)) {
-        let Panel { result, once, block, live, abort, leak, epoch, place, work, added } = self;
-        result.observe(event, world, on_broken);
-        once.observe(event, world, on_broken);
-        block.observe(event, world, on_broken);
-        live.observe(event, world, on_broken);
-        abort.observe(event, world, on_broken);
-        leak.observe(event, world, on_broken);
-        epoch.observe(event, world, on_broken);
-        place.observe(event, world, on_broken);
-        work.observe(event, world, on_broken);
-        added.iter_mut().for_each(|judge| judge.observe(event, world, on_broken));
+    /// The run's deadline has passed with jobs unfinished, which breaks `live`.
+    pub fn observe_stall(&mut self, world: &World) {
+        self.break_check("live", live::describe_stall(world));
     }
 
-    /// Calls `on_broken` for each check that breaks only now.
-    pub fn finish(&mut self, world: &World, mut on_broken: impl FnMut(&'static str, String)) {
-        for judge in self.judges().filter(|judge| judge.verdict.is_none()) {
-            if let Verdict::Broken(message) = judge.verdict.insert(judge.check.finish(world)) {
-                on_broken(judge.name, message.clone());
+    /// The engine or the user's code has panicked, which breaks `abort`.
+    pub fn observe_panic(&mut self, message: String) {
+        self.break_check("abort", message);
+    }
+
+    /// Asks each check that is not broken yet for its verdict on the whole run.
+    pub fn finish(&mut self, world: &World) {
+        for named in self.checks.iter_mut().filter(|named| named.verdict.is_none()) {
+            let verdict = named.check.finish(world);
+            if let Verdict::Broken(message) = &verdict {
+                self.violations.push(Violation::at_end(named.name, message));
+            }
+            named.verdict = Some(verdict);
+        }
+    }
+
+    /// Returns each check's verdict, and the violations.
+    pub fn into_results(mut self) -> (Vec<(&'static str, Verdict)>, Vec<Violation>) {
+        let cut_short = || Verdict::Skipped("the run was cut short".into());
+        let verdicts = self.checks.iter_mut().map(|named| (named.name, named.verdict.take().unwrap_or_else(cut_short)));
+        (verdicts.collect(), self.violations)
+    }
+
+    fn break_check(&mut self, name: &'static str, message: String) {
+        for named in self.checks.iter_mut().filter(|named| named.name == name) {
+            if !matches!(named.verdict, Some(Verdict::Broken(_))) {
+                named.verdict = Some(Verdict::Broken(message.clone()));
             }
         }
-    }
-
-    /// Settles the checks with these names from outside, unless they are broken already.
-    pub fn settle(&mut self, is_meant: impl Fn(&str) -> bool, verdict: Verdict) {
-        let open = self.judges().filter(|judge| !matches!(judge.verdict, Some(Verdict::Broken(_))));
-        open.filter(|judge| is_meant(judge.name)).for_each(|judge| judge.verdict = Some(verdict.clone()));
-    }
-
-    pub fn into_verdicts(mut self) -> Vec<(&'static str, Verdict)> {
-        let cut_short = || Verdict::Skipped("the run was cut short".into());
-        self.judges().map(|judge| (judge.name, judge.verdict.take().unwrap_or_else(cut_short))).collect()
-    }
-
-    fn judges(&mut self) -> impl Iterator<Item = &mut Judge<dyn Check>> {
-        let Panel { result, once, block, live, abort, leak, epoch, place, work, added } = self;
-        let built_in: [&mut Judge<dyn Check>; _] = [result, once, block, live, abort, leak, epoch, place, work];
-        built_in.into_iter().chain(added.iter_mut().map(|judge| judge as &mut Judge<dyn Check>))
+        self.violations.push(Violation::at_end(name, message));
     }
 }

@@ -4,20 +4,21 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::Value;
+use wavetank_engine::Datum;
 use wavetank_engine::cluster::{Cluster, Resources};
 use wavetank_engine::graph::{
-    Culprit, Durations, Edge, GraphError, Job, Location, MAX_TASKS, Partitioner, Pool, Vertex, Workload,
+    Cost, Culprit, Durations, Edge, GraphError, Job, Location, MAX_TASKS, Partitioner, Pool, Vertex, Workload,
 };
 use wavetank_engine::ids::{Id, IdVec, JobId, VertexId, WorkerId};
 use wavetank_engine::operator::{OperatorFactory, Tracers, Zipf, merge_tracers};
-use wavetank_engine::{Datum, Part};
 use wavetank_sim::{HostId, stable_hash};
 
-use super::cluster::resources;
-use super::{Names, streams};
+use super::names::Names;
+use super::streams;
 use crate::error::{Problem, within};
-use crate::spec::format::{DurationSpec, EdgeSpec, JobSpec, VertexSpec};
-use crate::spec::scenario::Scenario;
+use crate::spec::Scenario;
+use crate::spec::cluster::machines::resources;
+use crate::spec::format::{DurationSpec, EdgeSpec, JobSpec, OneOrMany, VertexSpec};
 
 const MOST_SPLITS: u32 = 1_000_000;
 
@@ -35,7 +36,8 @@ pub(super) fn build(scenario: &Scenario, names: &Names, cluster: &Cluster) -> Re
         for (index, vertex) in spec.vertices.iter().enumerate() {
             vertices.push(builder.vertex(id, vertex, &format!("job.{}.vertex.{index}", id.0))?);
         }
-        let stream = streams::settings(id, spec, vertices.split_at(vertices.len() - spec.vertices.len()).1, names)?;
+        let own_vertices = vertices.split_at(vertices.len() - spec.vertices.len()).1;
+        let stream = streams::settings(id, spec, own_vertices, names)?;
         jobs[id].after.extend(stream.as_ref().and_then(|stream| stream.resumes));
         jobs[id].stream = stream;
     }
@@ -95,7 +97,10 @@ impl<'a> Builder<'a> {
             return Err(at("name")(format!("the job `{}` needs at least one `[[job.vertex]]`", spec.name)));
         }
         let mut job = Job::default();
-        (job.name, job.at, job.gap, job.priority) = (spec.name.clone(), spec.at, spec.gap, spec.priority);
+        job.name = spec.name.clone();
+        job.at = spec.at;
+        job.gap = spec.gap;
+        job.priority = spec.priority;
         job.after =
             spec.after.iter().map(|name| self.names.job(name)).collect::<Result<_, _>>().map_err(at("after"))?;
         job.releases = spec
@@ -111,28 +116,25 @@ impl<'a> Builder<'a> {
     }
 
     fn vertex(&self, job: JobId, spec: &VertexSpec, path: &str) -> Result<Vertex, Problem> {
-        let (registry, settings) = (&self.scenario.registry, &self.scenario.engine);
+        let catalog = self.scenario.registry.catalog();
+        let settings = &self.scenario.engine;
         let at = |key: &'static str| move |message| Problem::new(format!("{path}.{key}"), message);
         let mut vertex = Vertex::new(job, spec.name.clone(), spec.parallelism);
         vertex.max_parallelism = spec.max_parallelism;
 
         if let Some(mut source) = spec.source.clone() {
-            let rate = |rate: Value| {
-                within(
-                    format_args!("{path}.source.rate"),
-                    rate.as_f64().ok_or_else(|| at("source")("`rate` is a number of records a second".into()))?,
-                    1e-6,
-                    1e12,
-                )
-            };
-            vertex.rate = source.remove("rate").map(rate).transpose()?;
-            vertex.source = Some(registry.build("source", |all| &all.sources, &source).map_err(at("source"))?);
+            if let Some(rate) = source.remove("rate") {
+                let rate =
+                    rate.as_f64().ok_or_else(|| at("source")("`rate` is a number of records a second".into()))?;
+                vertex.rate = Some(within(format_args!("{path}.source.rate"), rate, 1e-6, 1e12)?);
+            }
+            vertex.source = Some(catalog.build("source", &catalog.sources, &source).map_err(at("source"))?);
         }
         vertex.is_stoppable = spec.stoppable;
         vertex.splits =
             spec.splits.map(|splits| within(format_args!("{path}.splits"), splits, 1, MOST_SPLITS)).transpose()?;
         for (index, part) in spec.operators.iter().enumerate() {
-            let built = registry.build("operator", |all| &all.operators, part);
+            let built = catalog.build("operator", &catalog.operators, part);
             vertex.operators.push(built.map_err(|message| Problem::new(format!("{path}.operators.{index}"), message))?);
         }
         for (key, ids) in
@@ -146,28 +148,15 @@ impl<'a> Builder<'a> {
                 )));
             }
         }
-        let sink = |part: &Part| match part.is("files") && part.get("commit").is_none() {
-            true => registry.build("sink", |all| &all.sinks, &part.clone().with("commit", settings.commit.to_string())),
-            false => registry.build("sink", |all| &all.sinks, part),
-        };
-        vertex.sink = spec.sink.as_ref().map(sink).transpose().map_err(at("sink"))?;
+        if let Some(mut sink) = spec.sink.clone() {
+            if sink.is("files") && sink.get("commit").is_none() {
+                sink = sink.with("commit", settings.commit.to_string());
+            }
+            vertex.sink = Some(catalog.build("sink", &catalog.sinks, &sink).map_err(at("sink"))?);
+        }
         vertex.config = Arc::new(spec.config.clone());
 
-        vertex.cost.duration = match &spec.duration {
-            DurationSpec::Drawn(distribution) => Durations::Drawn(distribution.clone()),
-            DurationSpec::Listed(list) => Durations::Listed(list.clone()),
-        };
-        (vertex.cost.lag, vertex.cost.warm_up) = (spec.lag, spec.warm_up);
-        // A larger vertex is refused later for its size.
-        if within(format_args!("{path}.skew"), spec.skew, 0.0, 10.0)? > 0.0 && u64::from(spec.parallelism) <= MAX_TASKS
-        {
-            vertex.cost.skew =
-                Zipf::shares(spec.parallelism, spec.skew).map(|share| share * f64::from(spec.parallelism)).collect();
-        }
-        vertex.cost.noise = within(format_args!("{path}.noise"), spec.noise, 0.0, 1.0)?;
-        vertex.cost.batches = within(format_args!("{path}.batches"), spec.batches, 1, 100_000)?;
-        (vertex.cost.per_record, vertex.cost.input_size, vertex.cost.output_size) =
-            (spec.per_record, spec.input_size.0, spec.output_size.0);
+        vertex.cost = cost(spec, path)?;
 
         vertex.locations = self.locations(spec, path)?;
         vertex.sharing_group =
@@ -175,37 +164,36 @@ impl<'a> Builder<'a> {
         let partner = spec.co_located_with.as_ref().map(|name| self.names.vertex(name, Some(job)));
         vertex.co_located_with = partner.transpose().map_err(at("co_located_with"))?;
         vertex.input_constraint = spec.input_constraint;
-        // Either of the two stands in for the other, as in Flink.
-        let (least, wish) = (spec.min_resources, spec.preferred_resources);
+        // If only the minimum or only the preferred resources are stated, they stand for both, as in Flink.
+        let (minimum, preferred) = (spec.min_resources, spec.preferred_resources);
         vertex.min_resources = resources(
-            least.cpu.or(wish.cpu),
-            least.memory.or(wish.memory),
+            minimum.cpu.or(preferred.cpu),
+            minimum.memory.or(preferred.memory),
             Resources::NONE,
             &format!("{path}.min_resources"),
         )?;
         vertex.preferred_resources =
-            resources(wish.cpu, wish.memory, vertex.min_resources, &format!("{path}.preferred_resources"))?;
+            resources(preferred.cpu, preferred.memory, vertex.min_resources, &format!("{path}.preferred_resources"))?;
         Ok(vertex)
     }
 
     fn locations(&self, spec: &VertexSpec, path: &str) -> Result<Vec<Vec<Location>>, Problem> {
-        let (key, lists, count, location): (_, _, _, fn(u32) -> Location) =
-            match (&spec.preferred_hosts[..], &spec.preferred_workers[..]) {
-                (hosts, []) => {
-                    ("preferred_hosts", hosts, self.cluster.hosts.len(), |host| Location::Host(HostId(host)))
-                }
-                ([], workers) => ("preferred_workers", workers, self.cluster.ordinary_workers().count(), |worker| {
-                    Location::Worker(WorkerId(worker))
-                }),
-                _ => {
-                    return Err(Problem::new(
-                        format!("{path}.preferred_workers"),
-                        "a vertex takes `preferred_hosts` or `preferred_workers`, not both",
-                    ));
-                }
-            };
-        let check = |&number: &u32| within(format_args!("{path}.{key}"), number, 0, count as u32 - 1).map(location);
-        lists.iter().map(|list| list.as_slice().iter().map(check).collect()).collect()
+        if !spec.preferred_hosts.is_empty() && !spec.preferred_workers.is_empty() {
+            let message = "a vertex takes `preferred_hosts` or `preferred_workers`, not both";
+            return Err(Problem::new(format!("{path}.preferred_workers"), message));
+        }
+        let resolve = |key: &str, lists: &[OneOrMany], count: usize, location: fn(u32) -> Location| {
+            let check = |&number: &u32| within(format_args!("{path}.{key}"), number, 0, count as u32 - 1).map(location);
+            lists.iter().map(|list| list.as_slice().iter().map(check).collect()).collect()
+        };
+        if spec.preferred_workers.is_empty() {
+            resolve("preferred_hosts", &spec.preferred_hosts, self.cluster.hosts.len(), |host| {
+                Location::Host(HostId(host))
+            })
+        } else {
+            let workers = self.cluster.ordinary_workers().count();
+            resolve("preferred_workers", &spec.preferred_workers, workers, |worker| Location::Worker(WorkerId(worker)))
+        }
     }
 
     fn edge(
@@ -223,12 +211,14 @@ impl<'a> Builder<'a> {
                 format!("`{}` is a vertex of another job; an edge belongs to the job that reads it", spec.to),
             ));
         }
-        let usual = match specs[from].operators.iter().any(|operator| operator.is("repartition")) {
-            _ if !spec.bounds.is_empty() => Partitioner::Range,
-            true => Partitioner::RoundRobin,
-            false => Partitioner::Key,
+        let default = if !spec.bounds.is_empty() {
+            Partitioner::Range
+        } else if specs[from].operators.iter().any(|operator| operator.is("repartition")) {
+            Partitioner::RoundRobin
+        } else {
+            Partitioner::Key
         };
-        let mut edge = Edge::new(from, to, spec.pattern, spec.exchange, spec.partitioner.unwrap_or(usual));
+        let mut edge = Edge::new(from, to, spec.pattern, spec.exchange, spec.partitioner.unwrap_or(default));
         let bound = |value: &Value| value.as_i64().map(Datum::from).or(value.as_str().map(Datum::from));
         edge.bounds = spec
             .bounds
@@ -238,6 +228,27 @@ impl<'a> Builder<'a> {
             .ok_or(("bounds", "a bound is a whole number or a text".into()))?;
         Ok(edge)
     }
+}
+
+fn cost(spec: &VertexSpec, path: &str) -> Result<Cost, Problem> {
+    let mut cost = Cost::default();
+    cost.duration = match &spec.duration {
+        DurationSpec::Drawn(distribution) => Durations::Drawn(distribution.clone()),
+        DurationSpec::Listed(list) => Durations::Listed(list.clone()),
+    };
+    cost.lag = spec.lag;
+    cost.warm_up = spec.warm_up;
+    let skew = within(format_args!("{path}.skew"), spec.skew, 0.0, 10.0)?;
+    // A vertex with more tasks than the limit is refused later.
+    if skew > 0.0 && u64::from(spec.parallelism) <= MAX_TASKS {
+        cost.skew = Zipf::shares(spec.parallelism, skew).map(|share| share * f64::from(spec.parallelism)).collect();
+    }
+    cost.noise = within(format_args!("{path}.noise"), spec.noise, 0.0, 1.0)?;
+    cost.batches = within(format_args!("{path}.batches"), spec.batches, 1, 100_000)?;
+    cost.per_record = spec.per_record;
+    cost.input_size = spec.input_size.0;
+    cost.output_size = spec.output_size.0;
+    Ok(cost)
 }
 
 fn check_releases(graph: &Workload) -> Result<(), Problem> {

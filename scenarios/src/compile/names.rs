@@ -6,17 +6,18 @@ use wavetank_engine::graph::Workload;
 use wavetank_engine::ids::{JobId, TaskId, VertexId};
 
 use crate::error::{Problem, unknown};
-use crate::spec::scenario::Scenario;
+use crate::spec::Scenario;
 
 pub(crate) struct Names {
     jobs: BTreeMap<String, JobId>,
-    /// By name, id and alternative id. Jobs may use the same ones.
+    /// The vertices by name, id and alternative id. Several jobs may use the same ones.
     vertices: BTreeMap<String, BTreeMap<JobId, VertexId>>,
 }
 
 impl Names {
     pub fn new(scenario: &Scenario) -> Result<Names, Problem> {
-        let (mut names, mut count) = (Names { jobs: BTreeMap::new(), vertices: BTreeMap::new() }, 0);
+        let mut names = Names { jobs: BTreeMap::new(), vertices: BTreeMap::new() };
+        let mut count = 0;
         for (job, spec) in (0..).map(JobId).zip(&scenario.jobs) {
             let refuse = |key: String, message: String| Err(Problem::new(format!("job.{}.{key}", job.0), message));
             if spec.name.trim().is_empty() {
@@ -38,13 +39,8 @@ impl Names {
                             format!("the `{key}` of a vertex must not be empty"),
                         );
                     }
-                    if names
-                        .vertices
-                        .entry(name.clone())
-                        .or_default()
-                        .insert(job, VertexId(count))
-                        .is_some_and(|other| other.0 != count)
-                    {
+                    let earlier = names.vertices.entry(name.clone()).or_default().insert(job, VertexId(count));
+                    if earlier.is_some_and(|other| other.0 != count) {
                         return refuse(
                             format!("vertex.{index}.{key}"),
                             format!("two vertices of the job `{}` go by the name `{name}`", spec.name),
@@ -61,13 +57,14 @@ impl Names {
         self.jobs.get(name).copied().ok_or_else(|| unknown("job", name, self.jobs.keys().map(String::as_str)))
     }
 
-    /// `vertex` or `job.vertex`. The job may be left out for a vertex of `home`, or if only one job has such a vertex.
-    pub fn vertex(&self, name: &str, home: Option<JobId>) -> Result<VertexId, String> {
+    /// Resolves `vertex` or `job.vertex`. The job may be left out for a vertex of `current_job`, or if only one job has
+    /// such a vertex.
+    pub fn vertex(&self, name: &str, current_job: Option<JobId>) -> Result<VertexId, String> {
         let in_job = |name: &str, job: JobId| self.vertices.get(name)?.get(&job).copied();
         // Names may hold dots themselves, so every dot is tried.
         let qualified =
             || name.match_indices('.').find_map(|(dot, _)| in_job(&name[dot + 1..], *self.jobs.get(&name[..dot])?));
-        match (home.and_then(|job| in_job(name, job)).or_else(qualified), self.vertices.get(name)) {
+        match (current_job.and_then(|job| in_job(name, job)).or_else(qualified), self.vertices.get(name)) {
             (Some(vertex), _) => Ok(vertex),
             (None, Some(by_job)) if by_job.len() == 1 => Ok(*by_job.values().next().expect("there is one")),
             (None, Some(_)) => Err(format!("several jobs have a vertex `{name}`; write it as `job.{name}`")),
@@ -75,17 +72,15 @@ impl Names {
         }
     }
 
-    pub fn task(&self, name: &str, home: Option<JobId>, graph: &Workload) -> Result<TaskId, String> {
+    pub fn task(&self, name: &str, current_job: Option<JobId>, graph: &Workload) -> Result<TaskId, String> {
         let parts = name.rsplit_once('#').and_then(|(vertex, index)| Some((vertex, index.trim().parse::<u32>().ok()?)));
         let (vertex, index) = parts.ok_or_else(|| format!("`{name}` is not a task; write one as `vertex#index`"))?;
-        let vertex = &graph.vertices[self.vertex(vertex, home).or_else(|_| self.vertex(vertex.trim(), home))?];
-        match index < vertex.parallelism {
-            true => Ok(vertex.task(index)),
-            false => Err(format!(
-                "there is no task `{name}`: the tasks of `{}` are 0 to {}",
-                vertex.name,
-                vertex.parallelism - 1
-            )),
+        let vertex =
+            &graph.vertices[self.vertex(vertex, current_job).or_else(|_| self.vertex(vertex.trim(), current_job))?];
+        if index >= vertex.parallelism {
+            let last = vertex.parallelism - 1;
+            return Err(format!("there is no task `{name}`: the tasks of `{}` are 0 to {last}", vertex.name));
         }
+        Ok(vertex.task(index))
     }
 }

@@ -4,7 +4,7 @@ use wavetank_engine::settings::Restart;
 use wavetank_sim::Time;
 
 use crate::error::{Problem, within};
-use crate::spec::scenario::Scenario;
+use crate::spec::Scenario;
 
 pub(super) fn validate(scenario: &Scenario) -> Result<(), Problem> {
     let (engine, exclusion) = (&scenario.engine, &scenario.engine.exclusion);

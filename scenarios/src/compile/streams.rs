@@ -7,12 +7,12 @@ use wavetank_engine::ids::{IdVec, JobId, VertexId};
 use wavetank_engine::operator::{SinkFactory, Transactional};
 use wavetank_sim::Time;
 
-use super::Names;
+use super::names::Names;
 use crate::error::{Problem, within};
+use crate::spec::Scenario;
 use crate::spec::format::{JobSpec, VertexSpec};
-use crate::spec::scenario::Scenario;
 
-/// `None` for a batch job. `vertices` are the job's own.
+/// Returns the job's streaming settings, or `None` for a batch job. `vertices` are the job's own.
 pub(super) fn settings(
     id: JobId,
     spec: &JobSpec,
@@ -29,13 +29,15 @@ pub(super) fn settings(
     if spec.checkpoint.is_none() && spec.resume.is_none() && !vertices.iter().any(streams) {
         return Ok(None);
     }
-    let (stated, mut stream) = (spec.checkpoint.clone().unwrap_or_default(), Streaming::default());
+    let stated = spec.checkpoint.clone().unwrap_or_default();
+    let mut stream = Streaming::default();
     let span = |key: &str, span: Time| within(path(key), span, Time::from_millis(1), Time::LONGEST);
     stream.interval = stated.interval.map(|interval| span("checkpoint.interval", interval)).transpose()?;
     stream.timeout = span("checkpoint.timeout", stated.timeout)?;
     stream.max_concurrent = within(path("checkpoint.max_concurrent"), stated.max_concurrent, 1, 1000)?;
-    (stream.min_pause, stream.snapshot_time, stream.restore_time) =
-        (stated.min_pause, stated.snapshot_time, stated.restore_time);
+    stream.min_pause = stated.min_pause;
+    stream.snapshot_time = stated.snapshot_time;
+    stream.restore_time = stated.restore_time;
     let resumes = spec.resume.as_ref().map(|name| names.job(name)).transpose();
     stream.resumes = resumes.map_err(|message| Problem::new(path("resume"), message))?;
     stream.allows_unmatched_state = spec.allow_unmatched_state;
@@ -53,13 +55,14 @@ pub(super) fn complete(graph: &mut Workload, scenario: &Scenario) -> Result<(), 
         let mut taken = BTreeSet::new();
         for (index, (id, spec)) in graph.jobs[job].vertices.clone().into_iter().zip(&spec.vertices).enumerate() {
             let at = |(key, message)| Problem::new(format!("job.{}.vertex.{index}.{key}", job.0), message);
-            adapt(&mut graph.vertices[id], spec).map_err(at)?;
-            let ids = graph.vertices[id]
-                .state_ids
-                .iter()
-                .flat_map(|state| state.alternatives.iter().chain([&state.id]).collect::<BTreeSet<_>>());
-            if let Some(twice) = ids.into_iter().find(|&id| !taken.insert(id.clone())) {
-                return Err(at(("operator_ids", format!("two parts of the job have the id `{twice}`"))));
+            adapt_to_stream(&mut graph.vertices[id], spec).map_err(at)?;
+            for state in &graph.vertices[id].state_ids {
+                let ids: BTreeSet<&String> = state.alternatives.iter().chain([&state.id]).collect();
+                for id in ids {
+                    if !taken.insert(id.clone()) {
+                        return Err(at(("operator_ids", format!("two parts of the job have the id `{id}`"))));
+                    }
+                }
             }
             graph.vertices[id].max_parallelism = Some(key_groups(graph, id, resumes).map_err(at)?);
         }
@@ -67,9 +70,10 @@ pub(super) fn complete(graph: &mut Workload, scenario: &Scenario) -> Result<(), 
     Ok(())
 }
 
+/// The key of a vertex that is wrong, and what is wrong with it.
 type Refusal = (&'static str, String);
 
-fn adapt(vertex: &mut Vertex, spec: &VertexSpec) -> Result<(), Refusal> {
+fn adapt_to_stream(vertex: &mut Vertex, spec: &VertexSpec) -> Result<(), Refusal> {
     if vertex.is_result() && spec.sink.as_ref().is_none_or(|sink| sink.is("files")) {
         vertex.sink = Some(SinkFactory::new(Transactional::default()));
     }
@@ -88,15 +92,15 @@ fn adapt(vertex: &mut Vertex, spec: &VertexSpec) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// What has no id of its own goes by that of its vertex and its place there.
+/// State that has no id of its own gets one from its vertex's id and its position in the vertex.
 fn state_id(spec: &VertexSpec, holder: Holder) -> StateId {
-    let (place, own, former) = match holder {
+    let (position, own, former) = match holder {
         Holder::Source => ("source".into(), None, None),
-        Holder::Operator(place) => {
-            (place.to_string(), spec.operator_ids.get(place), spec.alternative_operator_ids.get(place))
+        Holder::Operator(position) => {
+            (position.to_string(), spec.operator_ids.get(position), spec.alternative_operator_ids.get(position))
         }
     };
-    let derived = |vertex: &String| format!("{vertex}/{place}");
+    let derived = |vertex: &String| format!("{vertex}/{position}");
     let former = former.filter(|id| !id.is_empty()).cloned();
     StateId {
         holder,
@@ -105,9 +109,10 @@ fn state_id(spec: &VertexSpec, holder: Holder) -> StateId {
     }
 }
 
-/// Saved state fixes the max parallelism for good, as in Flink.
+/// Returns the vertex's max parallelism. Saved state fixes it for good, as in Flink.
 fn key_groups(graph: &Workload, id: VertexId, resumes: Option<JobId>) -> Result<u32, Refusal> {
-    let (vertex, mut max) = (&graph.vertices[id], graph.vertices[id].max_parallelism);
+    let vertex = &graph.vertices[id];
+    let mut max = vertex.max_parallelism;
     for (old, holder) in vertex.state_ids.iter().filter_map(|state| graph.predecessor(state, resumes?)) {
         let (name, old) = (graph.vertex_name(old), &graph.vertices[old]);
         if holder == Holder::Source && old.splits != vertex.splits {
@@ -123,17 +128,16 @@ fn key_groups(graph: &Workload, id: VertexId, resumes: Option<JobId>) -> Result<
         }
         max = old.max_parallelism;
     }
-    match max.unwrap_or_else(|| default_max_parallelism(vertex.parallelism)) {
-        max if vertex.parallelism > max => Err((
-            "parallelism",
-            format!("the parallelism of `{}`, {}, exceeds its max of {max}", vertex.name, vertex.parallelism),
-        )),
-        max => Ok(max),
+    let max = max.unwrap_or_else(|| default_max_parallelism(vertex.parallelism));
+    if vertex.parallelism > max {
+        let message = format!("the parallelism of `{}`, {}, exceeds its max of {max}", vertex.name, vertex.parallelism);
+        return Err(("parallelism", message));
     }
+    Ok(max)
 }
 
-/// For each job, the one whose savepoint it resumes with the same sources, operators, edges and sinks. The two together
-/// must then yield what one uninterrupted job would.
+/// Finds for each job the one whose savepoint it resumes with the same sources, operators, edges and sinks. The two
+/// together must then yield what one uninterrupted job would.
 pub(super) fn continuations(graph: &Workload, scenario: &Scenario) -> IdVec<JobId, Option<JobId>> {
     let continues = |job: JobId, saved: JobId| {
         let [new, old] = [job, saved].map(|job| &graph.jobs[job].vertices);
@@ -144,16 +148,16 @@ pub(super) fn continuations(graph: &Workload, scenario: &Scenario) -> IdVec<JobI
             let edges = graph.vertices[vertex].inputs.iter().map(|&edge| &graph.edges[edge]);
             edges.map(|edge| (edge.from.0 - first.0, edge.pattern, edge.partitioner, edge.bounds.clone())).collect()
         };
-        let is_same = |place: usize| {
-            let (vertex, spec) = (&graph.vertices[new[place]], &new_specs[place]);
+        let is_same = |position: usize| {
+            let (vertex, spec) = (&graph.vertices[new[position]], &new_specs[position]);
             // Tracer records differ from one job to the next.
             vertex.source.is_some() == spec.source.is_some()
-                && code(spec) == code(&old_specs[place])
-                && wiring(new[place], new[0]) == wiring(old[place], old[0])
+                && code(spec) == code(&old_specs[position])
+                && wiring(new[position], new[0]) == wiring(old[position], old[0])
                 && vertex
                     .state_ids
                     .iter()
-                    .all(|state| graph.predecessor(state, saved) == Some((old[place], state.holder)))
+                    .all(|state| graph.predecessor(state, saved) == Some((old[position], state.holder)))
         };
         new.len() == old.len()
             && graph.jobs[job].properties == graph.jobs[saved].properties

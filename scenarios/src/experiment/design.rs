@@ -1,12 +1,12 @@
-//! What an experiment measures, and on which cells and seeds. It is saved with the results, and is all that their tables
-//! and plots need.
+//! What an experiment measures, and on which cells and seeds. It is saved with the results, and is all that their
+//! tables and plots need.
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use wavetank_sim::Time;
 
-use super::{Metric, Unit};
+use super::metric::{Metric, Unit};
 use crate::error::unknown;
 
 /// What a sweep is to run and measure. It is saved with the results.
@@ -14,7 +14,7 @@ use crate::error::unknown;
 #[non_exhaustive]
 pub struct Design {
     pub format: u32,
-    /// Of Wavetank.
+    /// The version of Wavetank that made the runs.
     pub version: String,
     /// A hash of all that decides the runs: each cell's scenario and source files, the seeds and the metrics.
     pub fingerprint: String,
@@ -63,7 +63,7 @@ impl Design {
         self.seed_count().saturating_mul(self.cells.len() as u64)
     }
 
-    /// The cell and the seed of a run. Runs go seed by seed, so that a sweep that is stopped has whole pairs.
+    /// Returns the cell and the seed of a run. Runs go seed by seed, so that a sweep that is stopped has whole pairs.
     pub(crate) fn run_at(&self, position: u64) -> (usize, u64) {
         let cells = self.cells.len() as u64;
         ((position % cells) as usize, self.seeds.start + position / cells)
@@ -78,7 +78,7 @@ impl Design {
         self.metrics.iter().filter_map(|name| Metric::find(name))
     }
 
-    /// Whether one that was read from a file holds together.
+    /// Returns whether a design that was read from a file is consistent.
     pub(crate) fn is_sound(&self) -> bool {
         let is_sound = |cell: &Cell| cell.values.len() == self.keys.len() && cell.baseline < Some(self.cells.len());
         self.run_count() > 0 && self.metrics().count() == self.metrics.len() && self.cells.iter().all(is_sound)
@@ -86,12 +86,12 @@ impl Design {
 }
 
 impl Cell {
-    /// `late, locality_wait = 3s`.
+    /// Names the cell, as in `late, locality_wait = 3s`.
     pub fn label(&self, keys: &[String]) -> String {
         let short = |key: &String| {
             key.rsplit('.')
                 .next()
-                .filter(|last| keys.iter().filter(|it| it.ends_with(last)).count() == 1)
+                .filter(|last| keys.iter().filter(|other| other.ends_with(last)).count() == 1)
                 .unwrap_or(key)
                 .to_string()
         };
@@ -102,7 +102,7 @@ impl Cell {
 }
 
 impl Reference {
-    /// The values of the key as they are written, and those of the metric in its own unit.
+    /// Returns the points, with the key's values as they are written and the metric's in its own unit.
     pub fn values(&self) -> Option<Vec<(String, f64)>> {
         let point = |[x, y]: &[serde_json::Value; 2]| {
             let y = y.as_f64().or_else(|| Some(y.as_str()?.parse::<Time>().ok()?.as_millis_f64()))?;
@@ -113,9 +113,10 @@ impl Reference {
 
     /// Refuses points that would be drawn in another unit than the results.
     pub(super) fn check(&self, metrics: &[String], cells: &[Cell]) -> Result<(), String> {
-        let metric = Metric::find(&self.metric)
-            .filter(|_| metrics.contains(&self.metric))
-            .ok_or_else(|| unknown("metric of this experiment", &self.metric, metrics.iter().map(String::as_str)))?;
+        let metric = match Metric::find(&self.metric) {
+            Some(metric) if metrics.contains(&self.metric) => metric,
+            _ => return Err(unknown("metric of this experiment", &self.metric, metrics.iter().map(String::as_str))),
+        };
         let points = self.values().ok_or("the second part of each point is a number or a time")?;
         if metric.unit != Unit::Milliseconds && self.points.iter().any(|[_, y]| y.is_string()) {
             return Err(format!("the second part of each point is a plain number, as `{}` is", metric.name));

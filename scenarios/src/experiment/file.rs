@@ -1,29 +1,30 @@
 //! An experiment file, and the scenarios that it stands for.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::Deserialize;
 use toml::{Table, Value};
 use wavetank_sim::stable_hash;
 
-use super::Experiment;
 use super::design::{Cell, Design, Reference};
 use super::metric::Metric;
+use crate::compile::compile;
 use crate::describe::some_of;
 use crate::error::{Error, Problem, unknown};
-use crate::explore::parse_seeds;
+use crate::explore::{draw, parse_seeds};
+use crate::open;
+use crate::spec::document::explain;
 use crate::spec::format::{Expect, FORMAT, check_version};
-use crate::spec::load::{Overrides, explain};
-use crate::spec::provenance::Document;
-use crate::spec::registry::Registry;
-use crate::spec::scenario::Scenario;
+use crate::spec::write::Portable;
+use crate::spec::{Document, Overrides, Registry, Scenario, library, load};
 
 const MOST_CELLS: usize = 10_000;
 const MOST_RUNS: u64 = 10_000_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct File {
+struct ExperimentFile {
     format: Option<i64>,
     title: Option<String>,
     scenario: String,
@@ -63,19 +64,19 @@ struct Reader<'a> {
     folder: &'a Path,
 }
 
-pub(super) fn read(path: &Path, registry: &Registry) -> Result<Experiment, Error> {
+/// Returns the experiment's design, and the scenario of each of its cells.
+pub(super) fn read(path: &Path, registry: &Registry) -> Result<(Design, Vec<Scenario>), Error> {
     let reader = Reader { document: Document::read(path)?, folder: path.parent().unwrap_or(Path::new("")) };
     let file = reader.parse()?;
     let beside = reader.folder.join(&file.scenario);
-    let is_bundled = !beside.is_file() && crate::spec::library::find(&file.scenario).is_ok();
-    let base = if is_bundled { Scenario::bundled(&file.scenario) } else { Scenario::load(&beside) }?;
+    let is_bundled = !beside.is_file() && library::find(&file.scenario).is_ok();
+    let base = if is_bundled { open::bundled(&file.scenario)? } else { open::unchanged(&beside)? };
     let base = Scenario { expect: Expect::default(), ..base.with_registry(registry) };
 
-    let seeds = file
-        .seeds
-        .as_ref()
-        .map_or(Ok(0..100), |seeds| parse_seeds(&label(seeds)))
-        .map_err(|it| reader.refuse("seeds", it))?;
+    let seeds = match &file.seeds {
+        Some(seeds) => parse_seeds(&label(seeds)).map_err(|message| reader.refuse("seeds", message))?,
+        None => 0..100,
+    };
     let metrics = reader.metrics(file.metrics.as_deref().unwrap_or(&["makespan".into()]))?;
     let (keys, grid) = reader.grid(&file)?;
     if (grid.len() as u64).saturating_mul(seeds.end - seeds.start) > MOST_RUNS {
@@ -83,8 +84,10 @@ pub(super) fn read(path: &Path, registry: &Registry) -> Result<Experiment, Error
     }
     let build = |(_, settings): &(Cell, Settings)| reader.scenario(&base, settings, seeds.start);
     let scenarios: Vec<Scenario> = grid.iter().map(build).collect::<Result<_, _>>()?;
-    let texts: Vec<u64> =
-        scenarios.iter().map(|it| Ok(stable_hash(&it.portable()?.text))).collect::<Result<_, Error>>()?;
+    let texts: Vec<u64> = scenarios
+        .iter()
+        .map(|scenario| Ok(stable_hash(&Portable::new(scenario)?.text)))
+        .collect::<Result<_, Error>>()?;
     let mut cells: Vec<Cell> = grid.into_iter().map(|(cell, _)| cell).collect();
     reader.pair(&file, &keys, &mut cells)?;
     for (index, reference) in file.reference.iter().enumerate() {
@@ -105,9 +108,9 @@ pub(super) fn read(path: &Path, registry: &Registry) -> Result<Experiment, Error
         x_label: file.x_label,
         references: file.reference,
         experiment: reader.document.text.to_string(),
-        scenario: base.portable()?.text,
+        scenario: Portable::new(&base)?.text,
     };
-    Ok(Experiment { design, scenarios })
+    Ok((design, scenarios))
 }
 
 impl Reader<'_> {
@@ -117,30 +120,34 @@ impl Reader<'_> {
 
     /// The keys of settings hold dots, so their line is found by their text.
     fn refuse_setting(&self, key: &str, message: String) -> Error {
-        let (text, error) = (&*self.document.text, self.refuse("", format!("`{key}`: {message}")));
-        let code_lines = || {
-            text.split_inclusive('\n')
-                .scan(0, |end, line| Some((std::mem::replace(end, *end + line.len()), line.split('#').next()?)))
-        };
-        let find = |wanted: &str| code_lines().find(|(_, code)| code.contains(wanted)).map(|(offset, _)| offset);
-        find(key).or_else(|| find(key.rsplit('.').next()?)).map_or(error.clone(), |offset| error.at(text, offset))
+        let text = &*self.document.text;
+        let error = self.refuse("", format!("`{key}`: {message}"));
+        let last_part = key.rsplit('.').next().unwrap_or(key);
+        match line_with(text, key).or_else(|| line_with(text, last_part)) {
+            Some(offset) => error.at(text, offset),
+            None => error,
+        }
     }
 
-    fn parse(&self) -> Result<File, Error> {
+    fn parse(&self) -> Result<ExperimentFile, Error> {
         let lower =
             |table: Table| -> Table { table.into_iter().map(|(key, value)| (key.to_lowercase(), value)).collect() };
         let mut table = lower(self.document.table_as_written()?);
         let entries =
             table.iter_mut().filter_map(|(_, value)| value.as_array_mut()).flatten().filter_map(Value::as_table_mut);
-        entries.for_each(|entry| *entry = lower(std::mem::take(entry)));
+        for entry in entries {
+            *entry = lower(std::mem::take(entry));
+        }
         if !table.contains_key("scenario") {
             return Err(
                 self.refuse("", "an experiment needs a `scenario`: a file, or the name of a bundled one".into())
             );
         }
-        let file: File =
+        let file: ExperimentFile =
             serde_path_to_error::deserialize(table).map_err(|error| self.document.locate(explain(&error)))?;
-        file.format.map_or(Ok(()), check_version).map_err(|message| self.refuse("format", message))?;
+        if let Some(format) = file.format {
+            check_version(format).map_err(|message| self.refuse("format", message))?;
+        }
         Ok(file)
     }
 
@@ -148,25 +155,29 @@ impl Reader<'_> {
         let mut metrics = Vec::new();
         for (index, name) in names.iter().enumerate() {
             let refuse = |message| self.refuse(&format!("metrics.{index}"), message);
-            let metric =
-                Metric::find(name).ok_or_else(|| refuse(unknown("metric", name, Metric::all().map(|it| it.name))))?;
+            let metric = Metric::find(name)
+                .ok_or_else(|| refuse(unknown("metric", name, Metric::all().map(|metric| metric.name))))?;
             if metrics.contains(&metric.name) {
                 return Err(refuse(format!("the metric `{name}` stands twice")));
             }
             metrics.push(metric.name);
         }
-        match metrics.is_empty() {
-            true => Err(self.refuse("metrics", "`metrics` needs at least one, such as \"makespan\"".into())),
-            false => Ok(metrics.into_iter().map(String::from).collect()),
+        if metrics.is_empty() {
+            return Err(self.refuse("metrics", "`metrics` needs at least one, such as \"makespan\"".into()));
         }
+        Ok(metrics.into_iter().map(String::from).collect())
     }
 
-    /// The varied keys, and each cell with all its settings. The last key changes fastest.
-    fn grid(&self, file: &File) -> Result<(Vec<String>, Grid), Error> {
-        let (varied, mut grid, unnamed) = (flatten(&file.vary), Grid::new(), [Variant::default()]);
+    /// Returns the varied keys, and each cell with all its settings. The last key changes fastest.
+    fn grid(&self, file: &ExperimentFile) -> Result<(Vec<String>, Grid), Error> {
+        let varied = flatten(&file.vary);
+        let has_variants = !file.variant.is_empty();
+        let variants = if has_variants { &file.variant[..] } else { &[Variant::default()] };
+        let mut grid = Grid::new();
         let keys: Vec<String> = varied.iter().map(|(key, _)| key.clone()).collect();
-        for (index, variant) in if file.variant.is_empty() { &unnamed[..] } else { &file.variant }.iter().enumerate() {
-            let (name, own) = (Some(variant.name.clone()).filter(|_| !file.variant.is_empty()), flatten(&variant.vary));
+        for (index, variant) in variants.iter().enumerate() {
+            let name = has_variants.then(|| variant.name.clone());
+            let own = flatten(&variant.vary);
             if grid.iter().any(|(cell, _)| cell.variant == name) {
                 return Err(self.refuse(
                     &format!("variant.{index}.name"),
@@ -183,7 +194,8 @@ impl Reader<'_> {
             }
             let mut cells = vec![(Cell { variant: name, values: Vec::new(), baseline: None }, fixed)];
             for (key, values) in &varied {
-                let values = self.values(key, own.iter().find(|it| it.0 == *key).map_or(values, |it| &it.1))?;
+                let own_values = own.iter().find(|(own_key, _)| own_key == key).map(|(_, values)| values);
+                let values = self.values(key, own_values.unwrap_or(values))?;
                 if grid.len() + cells.len() * values.len() > MOST_CELLS {
                     return Err(
                         self.refuse_setting(key, format!("an experiment may have at most {MOST_CELLS} combinations"))
@@ -208,14 +220,14 @@ impl Reader<'_> {
     fn values<'v>(&self, key: &str, list: &'v Value) -> Result<&'v [Value], Error> {
         let values = list.as_array().filter(|values| !values.is_empty());
         let values = values.ok_or_else(|| self.refuse_setting(key, "a varied key needs a list of values".into()))?;
-        let mut labels = std::collections::BTreeSet::new();
+        let mut labels = BTreeSet::new();
         match values.iter().find(|value| !labels.insert(label(value))) {
-            Some(twin) => Err(self.refuse_setting(key, format!("the value {twin} stands twice"))),
+            Some(repeated) => Err(self.refuse_setting(key, format!("the value {repeated} stands twice"))),
             None => Ok(values),
         }
     }
 
-    /// Everything that could be wrong with it is refused here, before any run.
+    /// Builds the scenario of one cell. Everything that could be wrong with it is refused here, before any run.
     fn scenario(&self, base: &Scenario, settings: &Settings, seed: u64) -> Result<Scenario, Error> {
         let mut overrides = Overrides::default();
         for (key, value) in settings {
@@ -230,18 +242,18 @@ impl Reader<'_> {
                 "workers" => overrides.workers = Some(value.clone().try_into().map_err(wrong)?),
                 "slots" => overrides.slots = Some(value.clone().try_into().map_err(wrong)?),
                 "scale" => overrides.scale = Some(value.clone().try_into().map_err(wrong)?),
-                _ => overrides.set.push(format!("{key}={}", self.anchored(key, value.clone()))),
+                _ => overrides.set.push(format!("{key}={}", self.with_full_path(key, value.clone()))),
             }
         }
         let checked = || {
-            let scenario = Scenario { seed, ..base.changed(&overrides)? };
-            let drawn = scenario.drawn()?;
-            drawn.model()?.validate(&drawn)?;
+            let scenario = Scenario { seed, ..load::changed(base, &overrides)? };
+            let drawn = draw::for_run(&scenario)?;
+            compile(&drawn)?.validate(&drawn)?;
             Ok(scenario)
         };
         checked().map_err(|error: Error| {
             let is_blamed = |(key, _): &&(String, Value)| {
-                [format!("--set {key}="), format!("--{key} ")].iter().any(|it| error.place.starts_with(it))
+                [format!("--set {key}="), format!("--{key} ")].iter().any(|option| error.place.starts_with(option))
             };
             match settings.iter().rfind(is_blamed) {
                 Some((key, _)) => self.refuse_setting(key, error.message),
@@ -256,10 +268,9 @@ impl Reader<'_> {
     }
 
     /// A source file's path is relative to the experiment's.
-    fn anchored(&self, key: &str, mut value: Value) -> Value {
-        if let Some(Value::String(path)) =
-            if key.ends_with(".lines") { Some(&mut value) } else { value.get_mut("lines") }
-        {
+    fn with_full_path(&self, key: &str, mut value: Value) -> Value {
+        let path = if key.ends_with(".lines") { Some(&mut value) } else { value.get_mut("lines") };
+        if let Some(Value::String(path)) = path {
             *path = self.folder.join(&*path).to_string_lossy().into();
         }
         value
@@ -267,13 +278,16 @@ impl Reader<'_> {
 
     /// Gives each cell the one to pair it with: the baseline variant's at the same point, or its own variant's at the
     /// baseline's values.
-    fn pair(&self, file: &File, keys: &[String], cells: &mut [Cell]) -> Result<(), Error> {
-        let places: std::collections::BTreeMap<_, _> =
+    fn pair(&self, file: &ExperimentFile, keys: &[String], cells: &mut [Cell]) -> Result<(), Error> {
+        let places: BTreeMap<_, _> =
             cells.iter().map(|cell| (cell.variant.clone(), cell.values.clone())).zip(0..).collect();
         for (index, cell) in cells.iter_mut().enumerate() {
             let (mut variant, mut values) = (cell.variant.clone(), cell.values.clone());
-            let own =
-                file.variant.iter().find(|it| Some(&it.name) == variant.as_ref()).and_then(|it| it.baseline.clone());
+            let own = file
+                .variant
+                .iter()
+                .find(|other| Some(&other.name) == variant.as_ref())
+                .and_then(|other| other.baseline.clone());
             match own.map(Value::Table).as_ref().or(file.baseline.as_ref()) {
                 None => continue,
                 Some(Value::Table(point)) => {
@@ -282,11 +296,11 @@ impl Reader<'_> {
                         values[keys.iter().position(|known| *known == key).ok_or_else(missing)?] = label(&value);
                     }
                 }
-                Some(name) if file.variant.iter().any(|it| it.name == label(name)) => variant = Some(label(name)),
+                Some(name) if file.variant.iter().any(|other| other.name == label(name)) => variant = Some(label(name)),
                 Some(name) => {
                     return Err(self.refuse(
                         "baseline",
-                        unknown("variant", &label(name), file.variant.iter().map(|it| &*it.name)),
+                        unknown("variant", &label(name), file.variant.iter().map(|other| &*other.name)),
                     ));
                 }
             }
@@ -304,6 +318,18 @@ impl Reader<'_> {
     }
 }
 
+/// Returns the offset of the first line that holds `wanted` outside a comment.
+fn line_with(text: &str, wanted: &str) -> Option<usize> {
+    let mut offset = 0;
+    for line in text.split_inclusive('\n') {
+        if line.split('#').next().is_some_and(|code| code.contains(wanted)) {
+            return Some(offset);
+        }
+        offset += line.len();
+    }
+    None
+}
+
 fn label(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
@@ -314,7 +340,7 @@ fn flatten(table: &Table) -> Settings {
         Value::Table(inner)
             if !key.contains('.')
                 && key != "source"
-                && !["name", "distribution"].iter().any(|it| inner.contains_key(*it)) =>
+                && !["name", "distribution"].iter().any(|key| inner.contains_key(*key)) =>
         {
             flatten(inner).into_iter().map(|(rest, value)| (format!("{key}.{rest}"), value)).collect()
         }

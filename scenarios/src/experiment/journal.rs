@@ -1,5 +1,5 @@
-//! A sweep's folder: `experiment.json` says what is to be run, and `runs.jsonl` gains a line as each run ends. So a sweep
-//! that is killed loses only the runs under way.
+//! A sweep's folder: `experiment.json` says what is to be run, and `runs.jsonl` gains a line as each run ends. So a
+//! sweep that is killed loses only the runs under way.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Write};
@@ -7,11 +7,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Design, Results, RunRecord};
+use super::design::Design;
+use super::results::{Results, RunRecord};
 use crate::describe::count;
 use crate::error::Error;
 use crate::file::write_whole;
-use crate::shard::{self, Shard};
+use crate::shard::{self, Shard, ShardFolder};
 
 pub(super) const MANIFEST: &str = "experiment.json";
 const RUNS: &str = "runs.jsonl";
@@ -26,9 +27,11 @@ pub(super) struct Manifest {
 impl Manifest {
     pub fn read(folder: &Path) -> Result<Manifest, Error> {
         let path = folder.join(MANIFEST);
-        Some(shard::read_manifest::<Manifest>(&path)?)
-            .filter(|it| it.design.is_sound())
-            .ok_or_else(|| Error::new(path.display(), "is damaged"))
+        let manifest: Manifest = shard::read_manifest(&path)?;
+        if !manifest.design.is_sound() {
+            return Err(Error::new(path.display(), "is damaged"));
+        }
+        Ok(manifest)
     }
 }
 
@@ -37,9 +40,10 @@ impl Results {
     #[doc(hidden)]
     pub const FILE: &str = MANIFEST;
 
-    /// All runs that have ended, also of a sweep that was killed.
+    /// Reads all runs that have ended, even of a sweep that was killed.
     pub fn read(folder: &Path) -> Result<Results, Error> {
-        let (Manifest { shard, design }, path) = (Manifest::read(folder)?, folder.join(RUNS));
+        let Manifest { shard, design } = Manifest::read(folder)?;
+        let path = folder.join(RUNS);
         let mut file = BufReader::new(File::open(&path).map_err(|error| Error::unreadable(&path, error))?);
         let (mut runs, mut line) = (Vec::new(), Vec::new());
         // A line without its end was being written when the sweep was killed.
@@ -61,11 +65,17 @@ impl Results {
     pub fn merge(folders: &[PathBuf]) -> Result<Results, Error> {
         let shards: Vec<Results> = folders.iter().map(|folder| Results::read(folder)).collect::<Result<_, _>>()?;
         let named = || folders.iter().zip(&shards);
-        shard::check_whole(
-            named().map(|(folder, it)| (&**folder, it.shard, &*it.design.fingerprint, &*it.design.version)),
-        )?;
+        let parts: Vec<ShardFolder> = named()
+            .map(|(folder, Results { design, shard, .. })| ShardFolder {
+                folder,
+                shard: *shard,
+                fingerprint: &design.fingerprint,
+                version: &design.version,
+            })
+            .collect();
+        shard::check_whole(&parts)?;
         // The fingerprint leaves baselines out, so that a sweep can be resumed under another.
-        let baselines = |it: &Results| it.design.cells.iter().map(|cell| cell.baseline).collect::<Vec<_>>();
+        let baselines = |results: &Results| results.design.cells.iter().map(|cell| cell.baseline).collect::<Vec<_>>();
         if let Some((folder, _)) = named().find(|(_, shard)| baselines(shard) != baselines(&shards[0])) {
             return Err(Error::new(folder.display(), format!("it has another baseline than {}", folders[0].display())));
         }
@@ -85,12 +95,15 @@ impl Results {
     /// Refuses a folder in which new results would replace runs that are still needed.
     #[doc(hidden)]
     pub fn check_room(folder: &Path, design: &Design, shard: Shard) -> Result<(), Error> {
-        let held = match folder.join(MANIFEST).exists().then(|| Results::read(folder)).transpose()? {
-            Some(it) if it.missing() > 0 && !it.runs.is_empty() => {
-                format!("{} of an unfinished sweep; go on with --resume", count(it.runs.len(), "run"))
+        let held = match read_if_present(folder)? {
+            Some(results) if results.missing() > 0 && !results.runs.is_empty() => {
+                format!("{} of an unfinished sweep; go on with --resume", count(results.runs.len(), "run"))
             }
-            Some(it) if it.design.fingerprint == design.fingerprint && ![shard, Shard::WHOLE].contains(&it.shard) => {
-                format!("shard {} of this sweep; choose another folder", it.shard)
+            Some(results)
+                if results.design.fingerprint == design.fingerprint
+                    && ![shard, Shard::WHOLE].contains(&results.shard) =>
+            {
+                format!("shard {} of this sweep; choose another folder", results.shard)
             }
             _ => return Ok(()),
         };
@@ -103,11 +116,23 @@ impl Results {
         // In this order, no kill leaves the runs of one sweep under the name of another.
         let manifest = folder.join(MANIFEST);
         write_whole(&folder.join(RUNS), |file| {
-            self.runs.iter().try_for_each(|run| file.write_all(&line(run)))?;
-            file.flush().and_then(|()| if manifest.exists() { fs::remove_file(&manifest) } else { Ok(()) })
+            write_runs(&self.runs, file)?;
+            file.flush()?;
+            if manifest.exists() {
+                fs::remove_file(&manifest)?;
+            }
+            Ok(())
         })?;
         shard::write_manifest(&manifest, &Manifest { shard: self.shard, design: self.design.clone() })
     }
+}
+
+fn read_if_present(folder: &Path) -> Result<Option<Results>, Error> {
+    if folder.join(MANIFEST).exists() { Results::read(folder).map(Some) } else { Ok(None) }
+}
+
+fn write_runs(runs: &[RunRecord], file: &mut dyn Write) -> std::io::Result<()> {
+    runs.iter().try_for_each(|run| file.write_all(&line(run)))
 }
 
 fn line(run: &RunRecord) -> Vec<u8> {
@@ -122,29 +147,36 @@ pub(super) struct Journal {
 }
 
 impl Journal {
-    /// Returns the runs that are there already.
-    pub fn open(folder: &Path, design: &Design, shard: Shard, resumes: bool) -> Result<(Journal, Results), Error> {
-        let refuse = |message: String| Err(Error::new(folder.display(), message));
-        let is_same = |it: &Results| {
-            (&it.design.fingerprint, &it.design.version, it.shard) == (&design.fingerprint, &design.version, shard)
-        };
-        let runs = match folder.join(MANIFEST).exists().then(|| Results::read(folder)).transpose()? {
-            Some(earlier) if resumes && is_same(&earlier) => earlier.runs,
-            Some(_) if resumes => {
-                return refuse(
-                    "it cannot be resumed: the scenario, the settings, the seeds, the shard or the version differ"
-                        .into(),
-                );
-            }
-            _ => Vec::new(),
-        };
-        let (results, path) = (Results::new(design.clone(), shard, runs), folder.join(RUNS));
-        match resumes && !results.runs.is_empty() {
-            true => write_whole(&path, |file| results.runs.iter().try_for_each(|run| file.write_all(&line(run))))?,
-            false => results.save(folder)?,
+    /// Starts a sweep afresh in the folder. Also returns its results, which are empty.
+    pub fn start(folder: &Path, design: &Design, shard: Shard) -> Result<(Journal, Results), Error> {
+        let results = Results::new(design.clone(), shard, Vec::new());
+        results.save(folder)?;
+        Ok((Journal::append_to(folder)?, results))
+    }
+
+    /// Goes on with the sweep in the folder, and returns the runs that are there already.
+    pub fn resume(folder: &Path, design: &Design, shard: Shard) -> Result<(Journal, Results), Error> {
+        let Some(earlier) = read_if_present(folder)? else { return Journal::start(folder, design, shard) };
+        if earlier.design.fingerprint != design.fingerprint
+            || earlier.design.version != design.version
+            || earlier.shard != shard
+        {
+            let message =
+                "it cannot be resumed: the scenario, the settings, the seeds, the shard or the version differ";
+            return Err(Error::new(folder.display(), message));
         }
+        if earlier.runs.is_empty() {
+            return Journal::start(folder, design, shard);
+        }
+        // Writing the runs again drops a last line that was cut off.
+        write_whole(&folder.join(RUNS), |file| write_runs(&earlier.runs, file))?;
+        Ok((Journal::append_to(folder)?, Results::new(design.clone(), shard, earlier.runs)))
+    }
+
+    fn append_to(folder: &Path) -> Result<Journal, Error> {
+        let path = folder.join(RUNS);
         let file = File::options().append(true).open(&path).map_err(|error| Error::unwritable(&path, error))?;
-        Ok((Journal { path, file }, results))
+        Ok(Journal { path, file })
     }
 
     pub fn add(&mut self, run: &RunRecord) -> Result<(), Error> {

@@ -12,11 +12,11 @@ pub enum Unit {
     #[strum(to_string = "ms")]
     Milliseconds,
     Hours,
-    /// From 0 to 1.
+    /// A fraction from 0 to 1.
     Share,
     Ratio,
     Bytes,
-    /// That of the workers' prices.
+    /// The currency of the workers' prices.
     Money,
     Count,
 }
@@ -27,7 +27,7 @@ pub enum Unit {
 pub struct Metric {
     pub name: &'static str,
     pub unit: Unit,
-    /// `None` if the run has no such thing. A count has no function of its own.
+    /// It returns `None` if the run has no such figure. A count needs no function of its own.
     measure: Option<fn(&Observed) -> Option<f64>>,
 }
 
@@ -36,22 +36,22 @@ const fn metric(name: &'static str, unit: Unit, measure: fn(&Observed) -> Option
 }
 
 const METRICS: [Metric; 14] = [
-    metric("makespan", Unit::Milliseconds, |it| Some(it.run.span().as_millis_f64())),
-    metric("latency_mean", Unit::Milliseconds, |it| mean(latencies(it))),
-    metric("latency_p50", Unit::Milliseconds, |it| latency(it, 0.5)),
-    metric("latency_p95", Unit::Milliseconds, |it| latency(it, 0.95)),
-    metric("latency_p99", Unit::Milliseconds, |it| latency(it, 0.99)),
-    metric("slowdown", Unit::Ratio, |it| mean(it.measured_jobs().filter_map(|job| job.slowdown).collect())),
-    metric("locality", Unit::Share, |it| share(it.on_host, it.reads)),
-    metric("rack_locality", Unit::Share, |it| share(it.in_rack, it.reads)),
-    metric("utilisation", Unit::Share, |it| {
-        Some(it.busy_slot_seconds / it.run.usage.slot_seconds).filter(|share| share.is_finite())
+    metric("makespan", Unit::Milliseconds, |observed| Some(observed.run.span().as_millis_f64())),
+    metric("latency_mean", Unit::Milliseconds, |observed| mean(latencies(observed))),
+    metric("latency_p50", Unit::Milliseconds, |observed| latency(observed, 0.5)),
+    metric("latency_p95", Unit::Milliseconds, |observed| latency(observed, 0.95)),
+    metric("latency_p99", Unit::Milliseconds, |observed| latency(observed, 0.99)),
+    metric("slowdown", Unit::Ratio, |observed| mean(observed.measured_jobs().filter_map(|job| job.slowdown).collect())),
+    metric("locality", Unit::Share, |observed| share(observed.on_host, observed.reads)),
+    metric("rack_locality", Unit::Share, |observed| share(observed.in_rack, observed.reads)),
+    metric("utilisation", Unit::Share, |observed| {
+        Some(observed.busy_slot_seconds / observed.run.usage.slot_seconds).filter(|share| share.is_finite())
     }),
-    metric("wasted_work", Unit::Milliseconds, |it| Some(it.run.usage.wasted_seconds * 1000.0)),
-    metric("recovery_time", Unit::Milliseconds, |it| Some(it.in_recovery.as_millis_f64())),
-    metric("bytes_shuffled", Unit::Bytes, |it| Some(it.bytes_fetched)),
-    metric("cost", Unit::Money, |it| Some(it.run.usage.cost)),
-    metric("worker_hours", Unit::Hours, |it| Some(it.run.usage.worker_hours)),
+    metric("wasted_work", Unit::Milliseconds, |observed| Some(observed.run.usage.wasted_seconds * 1000.0)),
+    metric("recovery_time", Unit::Milliseconds, |observed| Some(observed.in_recovery.as_millis_f64())),
+    metric("bytes_shuffled", Unit::Bytes, |observed| Some(observed.bytes_fetched)),
+    metric("cost", Unit::Money, |observed| Some(observed.run.usage.cost)),
+    metric("worker_hours", Unit::Hours, |observed| Some(observed.run.usage.worker_hours)),
 ];
 
 impl Metric {

@@ -15,26 +15,29 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub use design::{Cell, Design, Reference};
 use journal::{Journal, MANIFEST, Manifest};
-pub use metric::{Metric, Unit};
-pub use observer::JobRecord;
 use observer::Observed;
 use rayon::prelude::*;
-pub use results::{CellStatistics, Ending, Results, RunRecord};
 
 use crate::analysis::forecast::has_failed;
+use crate::compile::compile;
 use crate::error::Error;
+use crate::explore::draw;
 use crate::shard::{self, Shard};
-use crate::spec::registry::Registry;
-use crate::spec::scenario::Scenario;
-use crate::threads;
+use crate::spec::write::Portable;
+use crate::spec::{Registry, Scenario};
+use crate::{open, threads};
+
+pub use design::{Cell, Design, Reference};
+pub use metric::{Metric, Unit};
+pub use observer::JobRecord;
+pub use results::{CellStatistics, Ending, Results, RunRecord};
 
 /// An experiment file that has been read and checked.
 #[derive(Clone, Debug)]
 pub struct Experiment {
     design: Design,
-    /// One for each cell.
+    /// The scenario of each cell.
     scenarios: Vec<Scenario>,
 }
 
@@ -44,11 +47,11 @@ pub struct Experiment {
 pub struct Sweep<'a> {
     pub folder: &'a Path,
     pub shard: Shard,
-    /// 0 is one for each core.
+    /// How many runs are made at once. With 0 there is one for each core.
     pub threads: usize,
-    /// Keep the runs that the folder holds.
+    /// Whether to keep the runs that the folder holds.
     pub resumes: bool,
-    /// Setting it ends the sweep once the runs under way have.
+    /// Setting the flag ends the sweep once the runs under way have ended.
     pub stop: Option<&'a AtomicBool>,
 }
 
@@ -64,21 +67,21 @@ impl Experiment {
     pub fn load(path: impl AsRef<Path>, registry: &Registry) -> Result<Experiment, Error> {
         let path = path.as_ref();
         if !path.join(MANIFEST).exists() {
-            return file::read(path, registry);
+            let (design, scenarios) = file::read(path, registry)?;
+            return Ok(Experiment { design, scenarios });
         }
         let design = Manifest::read(path)?.design;
-        let scenarios =
-            (0..design.cells.len()).map(|cell| Ok(Scenario::load(path.join(cell_file(cell)))?.with_registry(registry)));
+        let scenarios = (0..design.cells.len())
+            .map(|cell| Ok(open::unchanged(&path.join(cell_file(cell)))?.with_registry(registry)));
         Ok(Experiment { scenarios: scenarios.collect::<Result<_, Error>>()?, design })
     }
 
     /// Fills a folder with all that its runs need, to be sent to other machines.
     #[doc(hidden)]
     pub fn pack(&self, folder: &Path) -> Result<(), Error> {
-        self.scenarios
-            .iter()
-            .enumerate()
-            .try_for_each(|(cell, scenario)| scenario.pack(&folder.join(cell_file(cell))))?;
+        for (cell, scenario) in self.scenarios.iter().enumerate() {
+            Portable::new(scenario)?.save(&folder.join(cell_file(cell)))?;
+        }
         shard::write_manifest(&folder.join(MANIFEST), &Manifest { shard: Shard::WHOLE, design: self.design.clone() })
     }
 
@@ -86,16 +89,18 @@ impl Experiment {
         &self.design
     }
 
-    /// `on_progress` is told how many of the shard's runs have ended.
+    /// Makes the runs of the sweep. `on_progress` is told how many of the shard's runs have ended.
     pub fn run(&self, sweep: &Sweep, on_progress: impl Fn(u64) + Sync) -> Result<Results, Error> {
         let design = &self.design;
-        let (journal, earlier) = Journal::open(sweep.folder, design, sweep.shard, sweep.resumes)?;
+        let (journal, earlier) = if sweep.resumes {
+            Journal::resume(sweep.folder, design, sweep.shard)?
+        } else {
+            Journal::start(sweep.folder, design, sweep.shard)?
+        };
         let mut is_done = vec![false; design.run_count() as usize];
-        earlier
-            .runs
-            .iter()
-            .filter_map(|run| design.position_of(run.cell, run.seed))
-            .for_each(|position| is_done[position as usize] = true);
+        for position in earlier.runs.iter().filter_map(|run| design.position_of(run.cell, run.seed)) {
+            is_done[position as usize] = true;
+        }
         let due =
             (0..design.run_count()).filter(|&position| sweep.shard.holds(position) && !is_done[position as usize]);
         let due = due.take_while(|_| !sweep.stop.is_some_and(|stop| stop.load(Ordering::Relaxed)));
@@ -114,8 +119,8 @@ impl Experiment {
 
     fn run_one(&self, (cell, seed): (usize, u64)) -> Result<RunRecord, Error> {
         let scenario = Scenario { seed, ..self.scenarios[cell].clone() };
-        let drawn = scenario.drawn()?;
-        let observed = Observed::of(&drawn, &drawn.model()?)?;
+        let drawn = draw::for_run(&scenario)?;
+        let observed = Observed::of(&drawn, &compile(&drawn)?)?;
         let violation = observed.run.violations.first();
         Ok(RunRecord {
             cell,
@@ -127,7 +132,7 @@ impl Experiment {
                 None => Ending::Succeeded,
             },
             values: self.design.metrics().map(|metric| metric.measure(&observed)).collect(),
-            violation: violation.map(|it| format!("{}: {}", it.check, it.message)),
+            violation: violation.map(|violation| format!("{}: {}", violation.check, violation.message)),
             jobs: if self.design.per_job { observed.jobs } else { Vec::new() },
         })
     }

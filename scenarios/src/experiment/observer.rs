@@ -11,10 +11,10 @@ use wavetank_sim::{Fact, Time};
 
 use crate::compile::Model;
 use crate::error::Error;
-use crate::history::event::{Event, What};
+use crate::history::{Event, EventBody};
 use crate::run::{JobResult, Run};
+use crate::spec::Scenario;
 use crate::spec::format::Outcome;
-use crate::spec::scenario::Scenario;
 
 const EVERY_WORKER: RangeInclusive<WorkerId> = WorkerId(0)..=WorkerId(u32::MAX);
 
@@ -26,9 +26,10 @@ pub struct JobRecord {
     pub outcome: String,
     pub measured: bool,
     pub start_ms: Option<f64>,
-    /// From when it was due to its end.
+    /// The time from when it was due to its end.
     pub latency_ms: Option<f64>,
-    /// That, against its longest chain of tasks: its time with a slot for every task and nothing else in the way.
+    /// Its latency divided by its longest chain of tasks, which is its time with a slot for every task and nothing else
+    /// in the way.
     pub slowdown: Option<f64>,
 }
 
@@ -46,11 +47,14 @@ pub(super) struct Observed {
 }
 
 impl Observed {
-    /// The scenario must have been drawn.
+    /// Runs a scenario that has already been drawn.
     pub fn of(scenario: &Scenario, model: &Model) -> Result<Observed, Error> {
-        let (setup, graph) = (&model.setup, &model.setup.graph);
-        let (has_finished, records_read) = (graph.per_task(|| false), graph.per_task(|| 0));
-        let mut observer = Observer { has_finished, records_read, ..Observer::default() };
+        let setup = &model.setup;
+        let mut observer = Observer {
+            has_finished: setup.graph.per_task(|| false),
+            records_read: setup.graph.per_task(|| 0),
+            ..Observer::default()
+        };
         let run = model.run(scenario, |event| observer.observe(event, scenario, setup))?;
         observer.pass_time(run.virtual_time);
         let ideals = ideal_latencies(setup, scenario.seed, &observer.records_read);
@@ -66,7 +70,11 @@ impl Observed {
                 measured: spec.measured,
                 start_ms: job.start.map(Time::as_millis_f64),
                 latency_ms: latency,
-                slowdown: latency.filter(|_| *ideal > Time::ZERO).map(|latency| latency / ideal.as_millis_f64()),
+                slowdown: if *ideal > Time::ZERO {
+                    latency.map(|latency| latency / ideal.as_millis_f64())
+                } else {
+                    None
+                },
             }
         });
         let Observer { reads, on_host, in_rack, busy_slot_seconds, in_recovery, bytes_fetched, .. } = observer;
@@ -111,6 +119,14 @@ fn ideal_latencies(Setup { graph, .. }: &Setup, seed: u64, records_read: &IdVec<
     ideals
 }
 
+/// How far an attempt is from its input.
+#[derive(Clone, Copy, PartialEq)]
+enum Distance {
+    SameHost,
+    SameRack,
+    OtherRack,
+}
+
 #[derive(Default)]
 struct Observer {
     reads: u64,
@@ -125,7 +141,7 @@ struct Observer {
     occupants: BTreeMap<(WorkerId, u32), u32>,
     has_finished: IdVec<TaskId, bool>,
     records_read: IdVec<TaskId, u32>,
-    behind: BTreeSet<TaskId>,
+    recovering: BTreeSet<TaskId>,
 }
 
 impl Observer {
@@ -134,48 +150,68 @@ impl Observer {
         let is_measured = |task: TaskId| scenario.jobs[setup.graph.vertex(task).job.0 as usize].measured;
         let (graph, cluster) = (&setup.graph, &setup.cluster);
         match event.what {
-            What::Claim(Claim::TaskLaunched { who, locality, .. }) => {
-                self.behind.extend(std::mem::take(&mut self.has_finished[who.task]).then_some(who.task));
+            EventBody::Claim(Claim::TaskLaunched { who, locality, .. }) => {
+                if self.has_finished[who.task] {
+                    self.has_finished[who.task] = false;
+                    self.recovering.insert(who.task);
+                }
                 if locality != Locality::NoPreference && is_measured(who.task) {
-                    self.count_read(locality <= Locality::Host, locality <= Locality::Rack || !cluster.has_racks);
+                    self.count_read(if locality <= Locality::Host {
+                        Distance::SameHost
+                    } else if locality <= Locality::Rack || !cluster.has_racks {
+                        Distance::SameRack
+                    } else {
+                        Distance::OtherRack
+                    });
                 }
             }
-            What::Claim(Claim::SplitAssigned { who, local, split }) if is_measured(who.task) => {
+            EventBody::Claim(Claim::SplitAssigned { who, local, split }) if is_measured(who.task) => {
                 let (inputs, rack) =
                     (graph.vertex(who.task).locations_of(split), cluster.rack_of(cluster.workers[who.worker].host));
                 if !inputs.is_empty() {
-                    self.count_read(local, inputs.iter().any(|input| cluster.rack_of(input.host(cluster)) == rack));
+                    let is_in_rack = inputs.iter().any(|input| cluster.rack_of(input.host(cluster)) == rack);
+                    self.count_read(if local {
+                        Distance::SameHost
+                    } else if is_in_rack {
+                        Distance::SameRack
+                    } else {
+                        Distance::OtherRack
+                    });
                 }
             }
-            What::Claim(Claim::TaskStarted { who, slot, .. }) => {
+            EventBody::Claim(Claim::TaskStarted { who, slot, .. }) => {
                 self.slots.insert((who.worker, who.attempt), (slot, who.task));
                 *self.occupants.entry((who.worker, slot)).or_default() += 1;
             }
-            What::Claim(Claim::TaskEnded { who, ref metrics, .. }) => {
+            EventBody::Claim(Claim::TaskEnded { who, ref metrics, .. }) => {
                 self.bytes_fetched += metrics.bytes_fetched as f64;
                 self.records_read[who.task] = self.records_read[who.task].max(metrics.records_read as u32);
                 self.vacate(who.worker, who.attempt..=who.attempt);
             }
-            What::Claim(Claim::TaskFailed { who, .. } | Claim::TaskFenced { who }) if !self.has_finished[who.task] => {
-                _ = self.behind.insert(who.task)
+            EventBody::Claim(Claim::TaskFailed { who, .. } | Claim::TaskFenced { who })
+                if !self.has_finished[who.task] =>
+            {
+                self.recovering.insert(who.task);
             }
-            What::Claim(Claim::TaskFinished { who, .. }) => {
+            EventBody::Claim(Claim::TaskFinished { who, .. }) => {
                 self.has_finished[who.task] = true;
-                self.behind.remove(&who.task);
+                self.recovering.remove(&who.task);
             }
             // A stream has recovered when it runs again, though it has yet to catch up.
-            What::Claim(Claim::StateRestored { who, .. }) => _ = self.behind.remove(&who.task),
-            What::Claim(Claim::JobEnding { job, .. }) => {
-                let needs = &setup.graph.jobs[job].needs;
-                self.behind.retain(|&task| needs.binary_search(&setup.graph.vertex_id(task)).is_err())
+            EventBody::Claim(Claim::StateRestored { who, .. }) => {
+                self.recovering.remove(&who.task);
             }
-            What::Fact(Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. })
+            EventBody::Claim(Claim::JobEnding { job, .. }) => {
+                let needs = &setup.graph.jobs[job].needs;
+                self.recovering.retain(|&task| needs.binary_search(&setup.graph.vertex_id(task)).is_err())
+            }
+            EventBody::Fact(Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. })
                 if let Some(worker) = event.worker(setup) =>
             {
                 self.lose_attempts(worker..=worker);
                 self.vacate(worker, AttemptId(0)..=AttemptId(u32::MAX))
             }
-            What::Fact(Fact::ProcessCrashed { .. }) if event.driver(setup).is_some() => {
+            EventBody::Fact(Fact::ProcessCrashed { .. }) if event.driver(setup).is_some() => {
                 self.lose_attempts(EVERY_WORKER)
             }
             _ if event.ends_term() => self.lose_attempts(EVERY_WORKER),
@@ -185,30 +221,30 @@ impl Observer {
 
     fn pass_time(&mut self, until: Time) {
         self.busy_slot_seconds += (until - self.now).as_secs_f64() * self.occupants.len() as f64;
-        self.in_recovery += if self.behind.is_empty() { Time::ZERO } else { until - self.now };
+        self.in_recovery += if self.recovering.is_empty() { Time::ZERO } else { until - self.now };
         self.now = self.now.max(until);
     }
 
     fn lose_attempts(&mut self, workers: RangeInclusive<WorkerId>) {
         let running = self.slots.range((*workers.start(), AttemptId(0))..=(*workers.end(), AttemptId(u32::MAX)));
-        self.behind.extend(running.map(|(_, &(_, task))| task).filter(|&task| !self.has_finished[task]));
+        self.recovering.extend(running.map(|(_, &(_, task))| task).filter(|&task| !self.has_finished[task]));
     }
 
-    fn count_read(&mut self, is_on_host: bool, is_in_rack: bool) {
+    fn count_read(&mut self, distance: Distance) {
         self.reads += 1;
-        self.on_host += u64::from(is_on_host);
-        self.in_rack += u64::from(is_in_rack);
+        self.on_host += u64::from(distance == Distance::SameHost);
+        self.in_rack += u64::from(distance != Distance::OtherRack);
     }
 
     fn vacate(&mut self, worker: WorkerId, attempts: RangeInclusive<AttemptId>) {
         for (_, (slot, _)) in
             self.slots.extract_if((worker, *attempts.start())..=(worker, *attempts.end()), |_, _| true)
         {
-            let emptied = self.occupants.extract_if((worker, slot)..=(worker, slot), |_, occupants| {
-                *occupants -= 1;
-                *occupants == 0
-            });
-            emptied.for_each(drop);
+            let occupants = self.occupants.get_mut(&(worker, slot)).expect("the attempt was counted in its slot");
+            *occupants -= 1;
+            if *occupants == 0 {
+                self.occupants.remove(&(worker, slot));
+            }
         }
     }
 }

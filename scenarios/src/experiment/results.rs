@@ -1,8 +1,10 @@
 //! The runs of an experiment, and what they show.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::Design;
+use super::design::Design;
 use super::observer::JobRecord;
 use super::statistics::{Difference, Summary};
 use crate::shard::Shard;
@@ -18,7 +20,7 @@ pub enum Ending {
     Failed,
     /// The event budget was spent.
     Inconclusive,
-    /// A check was.
+    /// A check was broken.
     Broken,
 }
 
@@ -33,11 +35,11 @@ pub struct RunRecord {
     pub cell: usize,
     pub seed: u64,
     pub ending: Ending,
-    /// One for each metric.
+    /// The value of each metric.
     pub values: Vec<Option<f64>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub violation: Option<String>,
-    /// If the experiment asks for them.
+    /// The run's jobs, if the experiment asks for them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub jobs: Vec<JobRecord>,
 }
@@ -48,7 +50,7 @@ pub struct RunRecord {
 pub struct Results {
     pub design: Design,
     pub shard: Shard,
-    /// By cell, and then by seed.
+    /// The runs, sorted by cell and then by seed.
     pub runs: Vec<RunRecord>,
 }
 
@@ -71,17 +73,17 @@ impl Results {
         Results { design, shard, runs }
     }
 
-    /// How many of its shard's runs it lacks.
+    /// Returns how many of the shard's runs are missing.
     pub fn missing(&self) -> u64 {
         self.shard.share_of(self.design.run_count()) - self.runs.len() as u64
     }
 
-    /// Whether every check held in every run.
+    /// Returns whether every check held in every run.
     pub fn passed(&self) -> bool {
         self.runs.iter().all(|run| matches!(run.ending, Ending::Succeeded | Ending::Failed))
     }
 
-    /// All differences, of all cells and metrics, are one family.
+    /// Returns each cell's statistics. The differences of all cells and metrics are corrected as one family.
     pub fn statistics(&self) -> Vec<CellStatistics> {
         let (cells, metrics) = (&self.design.cells, self.design.metrics.len());
         let family: Vec<Vec<f64>> =
@@ -101,7 +103,7 @@ impl Results {
         &self.runs[self.runs.partition_point(|run| run.cell < cell)..self.runs.partition_point(|run| run.cell <= cell)]
     }
 
-    /// Each with its seed.
+    /// Returns the metric's value in each run of the cell that succeeded, with the run's seed.
     fn values(&self, cell: usize, metric: usize) -> impl Iterator<Item = (u64, f64)> {
         self.of_cell(cell)
             .iter()
@@ -111,7 +113,7 @@ impl Results {
 
     fn differences(&self, cell: usize, metric: usize) -> Vec<f64> {
         let Some(baseline) = self.design.cells[cell].baseline else { return Vec::new() };
-        let theirs: std::collections::BTreeMap<u64, f64> = self.values(baseline, metric).collect();
+        let theirs: BTreeMap<u64, f64> = self.values(baseline, metric).collect();
         self.values(cell, metric).filter_map(|(seed, value)| Some(value - theirs.get(&seed)?)).collect()
     }
 }

@@ -6,7 +6,7 @@ use statrs::distribution::{ContinuousCDF, StudentsT};
 
 use crate::analysis::forecast::quantile;
 
-/// One in twenty.
+/// A difference is significant if its adjusted p-value is below this.
 pub const SIGNIFICANCE: f64 = 0.05;
 
 /// The mean and the spread of a sample.
@@ -15,15 +15,15 @@ pub const SIGNIFICANCE: f64 = 0.05;
 pub struct Summary {
     pub count: usize,
     pub mean: f64,
-    /// These two need two values. The interval is Student's, for the mean.
+    /// The standard deviation. It and Student's interval for the mean need at least two values.
     pub deviation: Option<f64>,
     pub interval: Option<Range<f64>>,
-    /// The 5th, 25th, 50th, 75th and 95th.
+    /// The 5th, 25th, 50th, 75th and 95th percentiles.
     pub percentiles: [f64; 5],
 }
 
 impl Summary {
-    /// `None` without values.
+    /// Returns `None` if there are no values.
     pub fn of(values: &[f64]) -> Option<Summary> {
         Summary::at_level(values, SIGNIFICANCE)
     }
@@ -31,19 +31,20 @@ impl Summary {
     fn at_level(values: &[f64], significance: f64) -> Option<Summary> {
         let (count, mut sorted) = (values.len() as f64, values.to_vec());
         sorted.sort_by(f64::total_cmp);
-        // Measured from one of the values, so that equal ones have exactly their value as the mean, and no spread.
-        let origin = *sorted.first()?;
-        let mean = origin + values.iter().map(|value| value - origin).sum::<f64>() / count;
+        // The sum is taken around one of the values, so that equal values have exactly that value as their mean, and no
+        // spread.
+        let shift = *sorted.first()?;
+        let mean = shift + values.iter().map(|value| value - shift).sum::<f64>() / count;
         let squares: f64 = values.iter().map(|value| (value - mean) * (value - mean)).sum();
         let deviation = (count > 1.0).then(|| (squares / (count - 1.0)).sqrt());
-        let reach =
+        let half_width =
             deviation.map(|deviation| student(count).inverse_cdf(1.0 - significance / 2.0) * deviation / count.sqrt());
         let percentiles = [0.05, 0.25, 0.5, 0.75, 0.95].map(|share| quantile(&sorted, share));
         Some(Summary {
             count: values.len(),
             mean,
             deviation,
-            interval: reach.map(|reach| mean - reach..mean + reach),
+            interval: half_width.map(|half_width| mean - half_width..mean + half_width),
             percentiles,
         })
     }
@@ -59,9 +60,9 @@ fn student(count: f64) -> StudentsT {
 pub struct Difference {
     pub pairs: usize,
     pub mean: f64,
-    /// Widened by Bonferroni's rule, so that all intervals of the family hold together at 95%.
+    /// The interval is widened by Bonferroni's rule, so that all intervals of the family hold together at 95%.
     pub interval: Range<f64>,
-    /// Of the paired t-test, two-sided; and that adjusted by Holm's method.
+    /// The two-sided p-value of the paired t-test. `adjusted_p` is that value adjusted by Holm's method.
     pub p: f64,
     pub adjusted_p: f64,
 }

@@ -1,43 +1,36 @@
-//! From a seed to the complete scenario that it stands for.
+//! Turns a seed into the complete scenario that it stands for.
 
 use std::borrow::Cow;
 
-use super::{fault_generator, random};
-use crate::compile::Model;
+use super::faults::add_faults;
+use super::random;
+use crate::compile::{compile, layout};
 use crate::error::Error;
+use crate::spec::Scenario;
 use crate::spec::format::{Expect, ExploreLimits};
-use crate::spec::scenario::Scenario;
 
-impl Scenario {
-    /// The complete scenario that exploration runs for this seed.
-    pub fn explored(&self, seed: u64) -> Result<Scenario, Error> {
-        Ok(self.build(seed, None)?.0)
+/// Returns the scenario with all that its own seed draws before a run. For `random`, that is everything.
+pub(crate) fn for_run(scenario: &Scenario) -> Result<Cow<'_, Scenario>, Error> {
+    if !scenario.explore.random_jobs {
+        return layout::lay_out(scenario);
     }
+    Ok(Cow::Owned(Scenario { expect: scenario.expect.clone(), ..for_exploration(scenario, scenario.seed)? }))
+}
 
-    /// What [`run`](Self::run) runs: the scenario with all that its seed draws beforehand, which for `random` is
-    /// everything.
-    pub fn drawn(&self) -> Result<Cow<'_, Scenario>, Error> {
-        match self.explore.random_jobs {
-            true => Ok(Cow::Owned(Scenario { expect: self.expect.clone(), ..self.explored(self.seed)? })),
-            false => self.laid_out(),
-        }
-    }
+/// Returns the scenario that exploration runs for this seed, with its drawn faults.
+pub(crate) fn for_exploration(template: &Scenario, seed: u64) -> Result<Scenario, Error> {
+    let mut scenario = without_faults(template, seed)?;
+    let model = compile(&scenario)?;
+    add_faults(&mut scenario, &template.explore, &model)?;
+    Ok(scenario)
+}
 
-    /// Returns a model too, unless one is `shared` between the seeds.
-    pub(super) fn build(&self, seed: u64, shared: Option<&Model>) -> Result<(Scenario, Option<Model>), Error> {
-        let mut scenario = match self.explore.random_jobs {
-            true => random::draw(self, seed)?,
-            false => Scenario { seed, expect: Expect::default(), explore: ExploreLimits::default(), ..self.clone() },
-        };
-        if scenario.has_loose_workload() {
-            scenario = scenario.laid_out()?.into_owned();
-        }
-        let own = shared.is_none().then(|| scenario.model()).transpose()?;
-        fault_generator::add_faults(
-            &mut scenario,
-            &self.explore,
-            own.as_ref().or(shared).expect("one of them is there"),
-        )?;
-        Ok((scenario, own))
-    }
+/// Returns the scenario that exploration runs for this seed, before it adds any faults.
+pub(super) fn without_faults(template: &Scenario, seed: u64) -> Result<Scenario, Error> {
+    let scenario = if template.explore.random_jobs {
+        random::draw(template, seed)?
+    } else {
+        Scenario { seed, expect: Expect::default(), explore: ExploreLimits::default(), ..template.clone() }
+    };
+    if layout::depends_on_seed(&scenario) { Ok(layout::lay_out(&scenario)?.into_owned()) } else { Ok(scenario) }
 }

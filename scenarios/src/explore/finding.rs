@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use crate::analysis::traced_run::Chronicle;
+use super::draw;
+use crate::analysis::TracedRun;
+use crate::check::Violation;
 use crate::error::Error;
 use crate::file::write_whole;
-use crate::run::Violation;
-use crate::spec::load::comment;
-use crate::spec::scenario::Scenario;
+use crate::spec::Scenario;
+use crate::spec::write::{comment, to_toml_in};
 
 /// A broken check, with a scenario that breaks it.
 #[derive(Clone, Debug)]
@@ -17,30 +18,37 @@ pub struct Finding {
     /// The name of the check that broke, or `inconclusive`, or `determinism`.
     pub check: &'static str,
     pub message: String,
-    /// It fails by itself.
+    /// A complete scenario that fails without any further draws or options.
     pub scenario: Scenario,
+    /// The version of Wavetank that found it.
+    pub version: String,
 }
 
 impl Finding {
     pub(crate) fn new(Violation { check, message, .. }: Violation, scenario: Scenario) -> Finding {
-        Finding { seed: scenario.seed, check, message, scenario }
+        Finding { seed: scenario.seed, check, message, scenario, version: env!("CARGO_PKG_VERSION").into() }
     }
 
-    /// Runs it again, for its story or its report. A run that spent its budget would be too long to keep.
-    pub fn chronicle(&self) -> Result<Option<Chronicle>, Error> {
-        (self.check != Violation::INCONCLUSIVE).then(|| self.scenario.chronicle()).transpose()
+    /// Runs the scenario again and keeps its history, for a story or a report. Returns `None` for a run that spent its
+    /// event budget, whose history would be too long to keep.
+    pub fn chronicle(&self) -> Result<Option<TracedRun>, Error> {
+        if self.check == Violation::INCONCLUSIVE {
+            return Ok(None);
+        }
+        TracedRun::record(draw::for_run(&self.scenario)?.into_owned()).map(Some)
     }
 
-    /// The scenario as a file at `path`. It opens with the violation and the command that replays it.
+    /// Returns the text of the scenario as a file at `path`. Its opening comment gives the violation, the command that
+    /// replays it, and the version that found it.
     pub fn to_toml(&self, path: &Path) -> String {
-        format!(
-            "{}# Replay: {}\n{}",
-            comment(&format!("{}: {}", self.check, self.message)),
-            self.replay_command(path).replace(char::is_control, " "),
-            self.scenario.to_toml_in(path.parent().unwrap_or(Path::new("")))
-        )
+        let violation = comment(&format!("{}: {}", self.check, self.message));
+        let command = self.replay_command(path).replace(char::is_control, " ");
+        let version = comment(&format!("Found by wavetank {}", self.version));
+        let scenario = to_toml_in(&self.scenario, path.parent().unwrap_or(Path::new("")));
+        format!("{violation}# Replay: {command}\n{version}{scenario}")
     }
 
+    /// Returns the shell command that shows the failure again, once it is saved at `path`.
     pub fn replay_command(&self, path: &Path) -> String {
         let file = shlex::try_quote(&path.to_string_lossy()).map(String::from).unwrap_or_default();
         match self.check {
@@ -53,8 +61,26 @@ impl Finding {
         }
     }
 
-    /// Makes the folder if need be.
+    /// Saves the scenario at `path`. The folder is made if it does not exist.
     pub fn save(&self, path: &Path) -> Result<(), Error> {
         write_whole(path, |file| file.write_all(self.to_toml(path).as_bytes()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::open;
+    use crate::spec::{load, write};
+
+    #[test]
+    fn a_saved_failure_names_its_version_and_opens_with_or_without_it() {
+        let scenario = open::bundled("task-retry").unwrap();
+        let text = Finding::new(Violation::at_end("once", "twice"), scenario.clone()).to_toml(Path::new("0.toml"));
+        let line = format!("# Found by wavetank {}\n", env!("CARGO_PKG_VERSION"));
+        assert!(text.contains(&line), "{text}");
+        for text in [text.replace(&line, ""), text] {
+            assert_eq!(write::to_toml(&load::from_text("saved", &text).unwrap()), write::to_toml(&scenario));
+        }
     }
 }

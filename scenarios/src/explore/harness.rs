@@ -1,14 +1,19 @@
-//! Exploration as a test.
+//! Runs an exploration as a test.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use super::Explore;
+use super::draw;
+use super::finding::Finding;
+use super::search::Explore;
+use super::seeds::parse_seeds;
+use crate::check::Violation;
+use crate::compile::compile;
 use crate::error::Error;
-use crate::spec::scenario::Scenario;
+use crate::open;
+use crate::spec::Scenario;
 
 impl Explore {
-    /// A folder of saved failures. [`assert`](Self::assert) replays them first, and adds what it finds.
+    /// Names a folder of saved failures. [`assert`](Self::assert) replays them first, and adds what it finds.
     pub fn regressions(self, folder: impl Into<PathBuf>) -> Explore {
         Explore { regressions: Some(folder.into()), ..self }
     }
@@ -19,55 +24,57 @@ impl Explore {
         self
     }
 
-    /// Panics with the story and the shrunk scenario if any seed fails. The environment variable `WAVETANK_SEEDS`, a number or a
-    /// range such as `0..100000`, replaces the seeds.
+    /// Panics with the story and the shrunk scenario if any seed fails. The environment variable `WAVETANK_SEEDS`, a
+    /// number or a range such as `0..100000`, replaces the seeds.
     #[track_caller]
     pub fn assert(self) {
-        match self.complaint() {
-            Ok(None) => {}
-            Ok(Some(complaint)) => panic!("{complaint}"),
+        match self.problems() {
+            Ok(problems) if problems.is_empty() => {}
+            Ok(problems) => panic!("{}", problems.join("\n")),
             Err(error) => panic!("{error}"),
         }
     }
 
-    fn complaint(mut self) -> Result<Option<String>, Error> {
+    /// Returns a message for each reason why the test fails.
+    fn problems(mut self) -> Result<Vec<String>, Error> {
         if let Ok(seeds) = std::env::var("WAVETANK_SEEDS") {
             self.seeds = parse_seeds(&seeds).map_err(|message| Error::new("WAVETANK_SEEDS", message))?;
         }
-        for path in self.regressions.as_deref().map(saved_failures).transpose()?.unwrap_or_default() {
-            let saved = Scenario { registry: self.scenario.registry.clone(), ..Scenario::load(&path)? };
-            if let Some(violation) = saved.run()?.flaw() {
-                return Ok(Some(format!(
-                    "the saved failure {} still fails\n{}: {}",
-                    path.display(),
-                    violation.check,
-                    violation.message
-                )));
-            }
+        if let Some(problem) = self.replay_saved_failures()? {
+            return Ok(vec![problem]);
         }
         let exploration = self.run()?;
-        let mut complaints = Vec::new();
-        for finding in &exploration.failures {
-            let path = self
-                .regressions
-                .as_deref()
-                .unwrap_or(Path::new(""))
-                .join(format!("{}-{}.toml", finding.check, finding.seed));
-            let saved = self
-                .regressions
-                .as_ref()
-                .map(|_| finding.save(&path))
-                .transpose()?
-                .map_or(String::new(), |()| format!(", saved as {}", path.display()));
-            let story = finding.chronicle()?.map(|chronicle| format!("{}\n", chronicle.story())).unwrap_or_default();
-            complaints.push(format!("seed {} fails{saved}\n\n{story}{}", finding.seed, finding.to_toml(&path)));
+        if !exploration.failures.is_empty() {
+            return exploration.failures.iter().map(|finding| self.save_and_describe(finding)).collect();
         }
-        let unreached = self.required_probes.iter().filter(|&probe| {
-            exploration.failures.is_empty() && exploration.probes.get(probe).is_none_or(|&count| count == 0)
-        });
-        complaints
-            .extend(unreached.map(|probe| format!("none of {} seeds reached the probe `{probe}`", exploration.runs)));
-        Ok((!complaints.is_empty()).then(|| complaints.join("\n")))
+        let is_unreached = |probe: &&String| exploration.probes.get(*probe).is_none_or(|&count| count == 0);
+        let unreached = self.required_probes.iter().filter(is_unreached);
+        Ok(unreached.map(|probe| format!("none of {} seeds reached the probe `{probe}`", exploration.runs)).collect())
+    }
+
+    /// Describes the first saved failure that still fails.
+    fn replay_saved_failures(&self) -> Result<Option<String>, Error> {
+        let Some(folder) = &self.regressions else { return Ok(None) };
+        for path in saved_failures(folder)? {
+            let saved = Scenario { registry: self.scenario.registry.clone(), ..open::unchanged(&path)? };
+            let drawn = draw::for_run(&saved)?;
+            if let Some(Violation { check, message, .. }) = compile(&drawn)?.run(&drawn, |_| {})?.first_violation() {
+                return Ok(Some(format!("the saved failure {} still fails\n{check}: {message}", path.display())));
+            }
+        }
+        Ok(None)
+    }
+
+    fn save_and_describe(&self, finding: &Finding) -> Result<String, Error> {
+        let mut path = PathBuf::from(format!("{}-{}.toml", finding.check, finding.seed));
+        let mut heading = format!("seed {} fails", finding.seed);
+        if let Some(folder) = &self.regressions {
+            path = folder.join(path);
+            finding.save(&path)?;
+            heading += &format!(", saved as {}", path.display());
+        }
+        let story = finding.chronicle()?.map_or(String::new(), |traced| format!("{}\n", traced.story()));
+        Ok(format!("{heading}\n\n{story}{}", finding.to_toml(&path)))
     }
 }
 
@@ -80,14 +87,4 @@ fn saved_failures(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "toml"));
     paths.sort();
     Ok(paths)
-}
-
-/// `A..B` leaves B out, and `N` is `0..N`.
-pub fn parse_seeds(text: &str) -> Result<Range<u64>, String> {
-    let (start, end) = text.split_once("..").unwrap_or(("0", text));
-    match (start.trim().parse(), end.trim().parse()) {
-        (Ok(start), Ok(end)) if start < end => Ok(start..end),
-        (Ok(_), Ok(_)) => Err(format!("the range `{text}` is reversed or empty; its end is left out")),
-        _ => Err(format!("`{text}` is not a range of seeds such as `0..1000`")),
-    }
 }

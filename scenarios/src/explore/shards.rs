@@ -1,18 +1,19 @@
 //! What a shard of an exploration leaves beside its saved failures, so that it can be merged with the others.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use wavetank_sim::stable_hash;
 
-use super::{Exploration, Explore};
+use super::exploration::Exploration;
+use super::finding::Finding;
+use super::search::Explore;
 use crate::error::Error;
-use crate::explore::finding::Finding;
-use crate::shard::{self, Shard};
+use crate::shard::{Shard, ShardFolder};
+use crate::spec::Registry;
 use crate::spec::format::FORMAT;
-use crate::spec::registry::Registry;
-use crate::spec::scenario::Scenario;
+use crate::spec::write::Portable;
+use crate::{open, shard};
 
 #[derive(Serialize, Deserialize)]
 pub struct ExploredShard {
@@ -22,16 +23,17 @@ pub struct ExploredShard {
     fingerprint: String,
     shard: Shard,
     totals: Exploration,
-    /// The seed, the check and the message of each. Its scenario is `SEED.toml`.
+    /// The seed, the check and the message of each failure. Its scenario is in `SEED.toml`.
     failures: Vec<(u64, String, String)>,
 }
 
 impl Explore {
-    /// The failures must have been saved in the folder.
+    /// Writes the shard's totals. Its failures must have been saved in the folder already.
     #[doc(hidden)]
     pub fn save_shard(&self, exploration: &Exploration, folder: &Path) -> Result<(), Error> {
-        let inputs = (self.scenario.portable()?.text, &self.seeds, self.keeps_going, self.checks_determinism);
-        let failures = exploration.failures.iter().map(|it| (it.seed, it.check.into(), it.message.clone()));
+        let inputs = (Portable::new(&self.scenario)?.text, &self.seeds, self.keeps_going, self.checks_determinism);
+        let failures =
+            exploration.failures.iter().map(|finding| (finding.seed, finding.check.into(), finding.message.clone()));
         let record = ExploredShard {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").into(),
@@ -51,35 +53,25 @@ impl ExploredShard {
     /// Returns the name of what was explored, and all that the shards have seen.
     pub fn merge(folders: &[PathBuf], registry: &Registry) -> Result<(String, Exploration), Error> {
         let shards: Vec<ExploredShard> =
-            folders.iter().map(|it| shard::read_manifest(&it.join(Self::FILE))).collect::<Result<_, _>>()?;
-        shard::check_whole(
-            folders.iter().zip(&shards).map(|(folder, it)| (&**folder, it.shard, &*it.fingerprint, &*it.version)),
-        )?;
-        let (name, mut whole) = (shards[0].name.clone(), Exploration::default());
-        for (folder, ExploredShard { totals, failures, .. }) in folders.iter().zip(shards) {
+            folders.iter().map(|folder| shard::read_manifest(&folder.join(Self::FILE))).collect::<Result<_, _>>()?;
+        let parts: Vec<ShardFolder> =
+            folders.iter().zip(&shards).map(|(folder, saved)| saved.in_folder(folder)).collect();
+        shard::check_whole(&parts)?;
+        let name = shards[0].name.clone();
+        let mut whole = Exploration::default();
+        for (folder, ExploredShard { totals, failures, version, .. }) in folders.iter().zip(shards) {
             whole.add(totals);
             for (seed, check, message) in failures {
-                let scenario = Scenario::load(folder.join(format!("{seed}.toml")))?.with_registry(registry);
-                // Checks have static names, and a merge reads a few once.
-                whole.failures.push(Finding { seed, check: check.leak(), message, scenario });
+                let scenario = open::unchanged(&folder.join(format!("{seed}.toml")))?.with_registry(registry);
+                // A finding needs a static name for its check. A merge reads only a few, so leaking them is harmless.
+                whole.failures.push(Finding { seed, check: check.leak(), message, scenario, version: version.clone() });
             }
         }
         whole.failures.sort_by_key(|finding| finding.seed);
         Ok((name, whole))
     }
-}
 
-impl Exploration {
-    fn add(&mut self, other: Exploration) {
-        fn add_counts<K: Ord>(counts: &mut BTreeMap<K, u64>, more: BTreeMap<K, u64>) {
-            more.into_iter().for_each(|(key, count)| *counts.entry(key).or_default() += count);
-        }
-        self.runs += other.runs;
-        self.faults_planned += other.faults_planned;
-        self.faults_fired += other.faults_fired;
-        self.jobs += other.jobs;
-        self.jobs_succeeded += other.jobs_succeeded;
-        add_counts(&mut self.kinds_fired, other.kinds_fired);
-        add_counts(&mut self.probes, other.probes);
+    fn in_folder<'a>(&'a self, folder: &'a Path) -> ShardFolder<'a> {
+        ShardFolder { folder, shard: self.shard, fingerprint: &self.fingerprint, version: &self.version }
     }
 }

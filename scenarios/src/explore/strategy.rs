@@ -4,76 +4,80 @@ use proptest::prelude::{Strategy, any};
 use proptest::strategy::{NewTree, ValueTree};
 use proptest::test_runner::TestRunner;
 
+use super::shrink::{Area, Simplifier};
+use super::{draw, random};
 use crate::error::Error;
-use crate::explore::random;
-use crate::explore::shrink::{Area, Simplifier};
 use crate::spec::format::{ClusterSpec, ExploreLimits, Fault, JobSpec};
-use crate::spec::scenario::Scenario;
+use crate::spec::{Scenario, load};
 
-/// Jobs, a cluster, settings and faults.
+/// Generates whole scenarios, with jobs, a cluster, settings and faults.
 pub fn scenario() -> impl Strategy<Value = Scenario> {
     let template =
         Scenario { explore: ExploreLimits { random_jobs: true, ..ExploreLimits::default() }, ..Scenario::default() };
-    Drawn { template, draw: Scenario::explored, area: Area::All }
+    ScenarioStrategy { template, draw: draw::for_exploration, area: Area::All }
 }
 
-/// One to three jobs that are valid on any cluster. Later ones may read earlier ones.
+/// Generates one to three jobs that are valid on any cluster. Later ones may read earlier ones.
 pub fn graph() -> impl Strategy<Value = Vec<JobSpec>> {
     let draw = |template: &Scenario, seed| {
         let mut jobs = random::draw(template, seed)?.jobs;
         for vertex in jobs.iter_mut().flat_map(|job| &mut job.vertices) {
-            (vertex.preferred_hosts, vertex.preferred_workers) = Default::default();
+            vertex.preferred_hosts.clear();
+            vertex.preferred_workers.clear();
         }
         Ok(Scenario { jobs, ..Scenario::default() })
     };
-    Drawn { template: Scenario::default(), draw, area: Area::Jobs }.prop_map(|scenario| scenario.jobs)
+    ScenarioStrategy { template: Scenario::default(), draw, area: Area::Jobs }.prop_map(|scenario| scenario.jobs)
 }
 
-/// The clusters that the bundled scenario `random` draws.
+/// Generates the clusters that the bundled scenario `random` draws.
 pub fn cluster() -> impl Strategy<Value = ClusterSpec> {
     let draw = |template: &Scenario, seed| {
-        Ok(Scenario { cluster: random::draw(template, seed)?.cluster, ..Scenario::parse("[[job]]\n[[job.vertex]]")? })
+        Ok(Scenario {
+            cluster: random::draw(template, seed)?.cluster,
+            ..load::from_text("scenario", "[[job]]\n[[job.vertex]]")?
+        })
     };
-    Drawn { template: Scenario::default(), draw, area: Area::Cluster }.prop_map(|scenario| scenario.cluster)
+    ScenarioStrategy { template: Scenario::default(), draw, area: Area::Cluster }.prop_map(|scenario| scenario.cluster)
 }
 
-/// Faults that are aimed at the events of this scenario, within its `[explore]` limits.
+/// Generates faults that are aimed at the events of this scenario, within its `[explore]` limits.
 pub fn faults(scenario: &Scenario) -> impl Strategy<Value = Vec<Fault>> + use<> {
-    Drawn { template: scenario.clone(), draw: Scenario::explored, area: Area::Faults }
+    ScenarioStrategy { template: scenario.clone(), draw: draw::for_exploration, area: Area::Faults }
         .prop_map(|scenario| scenario.faults)
 }
 
-struct Drawn {
+struct ScenarioStrategy {
     template: Scenario,
     draw: fn(&Scenario, u64) -> Result<Scenario, Error>,
     area: Area,
 }
 
-impl std::fmt::Debug for Drawn {
+impl std::fmt::Debug for ScenarioStrategy {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("Drawn").finish_non_exhaustive()
     }
 }
 
-impl Strategy for Drawn {
-    type Tree = Tree;
+impl Strategy for ScenarioStrategy {
+    type Tree = ShrinkTree;
     type Value = Scenario;
 
     fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
         let seed = any::<u32>().new_tree(runner)?.current();
         let scenario = (self.draw)(&self.template, seed.into()).map_err(|error| error.to_string())?;
-        Ok(Tree { area: self.area, simplifier: None, shown: scenario })
+        Ok(ShrinkTree { area: self.area, simplifier: None, shown: scenario })
     }
 }
 
-struct Tree {
+struct ShrinkTree {
     area: Area,
-    /// Made only if the test fails.
+    /// It is made only if the test fails.
     simplifier: Option<Simplifier>,
     shown: Scenario,
 }
 
-impl Tree {
+impl ShrinkTree {
     fn show_next(&mut self) -> bool {
         let Some(simplifier) = &mut self.simplifier else { return false };
         let proposal = simplifier.propose();
@@ -83,14 +87,14 @@ impl Tree {
     }
 }
 
-impl ValueTree for Tree {
+impl ValueTree for ShrinkTree {
     type Value = Scenario;
 
     fn current(&self) -> Scenario {
         self.shown.clone()
     }
 
-    /// Proptest calls this when what is shown has failed, and the next when it has passed.
+    /// Proptest calls this when the shown scenario has failed, and `complicate` when it has passed.
     fn simplify(&mut self) -> bool {
         match &mut self.simplifier {
             Some(simplifier) => simplifier.accept(self.shown.clone()),

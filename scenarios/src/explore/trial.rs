@@ -1,18 +1,18 @@
-//! The run of one seed, boiled down to what an exploration keeps.
+//! Runs one seed, and keeps only what an exploration needs of it.
 
 use std::collections::BTreeMap;
 
-use wavetank_engine::Probe;
+use wavetank_engine::{Probe, Setup};
 
-use super::Exploration;
+use super::exploration::Exploration;
+use super::finding::Finding;
+use crate::check::Violation;
 use crate::compile::Model;
 use crate::error::Error;
-use crate::explore::finding::Finding;
-use crate::history::event::Event;
-use crate::history::log;
-use crate::run::{Until, Violation};
+use crate::history::{Event, log};
+use crate::run::{Run, run_to_first_violation};
+use crate::spec::Scenario;
 use crate::spec::format::{FaultKind, Outcome};
-use crate::spec::scenario::Scenario;
 
 pub(super) struct Trial {
     planned: usize,
@@ -23,51 +23,60 @@ pub(super) struct Trial {
 }
 
 impl Trial {
-    pub fn new(scenario: Scenario, model: &Model, checks_determinism: bool) -> Result<Trial, Error> {
-        let mut history = Vec::new();
-        let run = model.run_until(Until::FirstViolation, &scenario, &mut |event| {
-            history.extend(checks_determinism.then(|| event.clone()))
-        })?;
-        let difference = if checks_determinism { first_difference(&scenario, model, &history)? } else { None };
-        let violation =
-            difference.map(|message| Violation::at_end(Violation::DETERMINISM, message)).or_else(|| run.flaw());
+    pub fn run_once(scenario: Scenario, model: &Model) -> Result<Trial, Error> {
+        let run = run_to_first_violation(model, &scenario, &mut |_| {})?;
+        let violation = run.first_violation();
+        Ok(Trial::new(scenario, run, violation))
+    }
+
+    /// Runs the scenario twice, and counts any difference between the two histories as the violation.
+    pub fn run_twice(scenario: Scenario, model: &Model) -> Result<Trial, Error> {
+        let (mut first, mut second) = (Vec::new(), Vec::new());
+        let run = run_to_first_violation(model, &scenario, &mut |event| first.push(event.clone()))?;
+        run_to_first_violation(model, &scenario, &mut |event| second.push(event.clone()))?;
+        let violation = match first_difference(&first, &second, &model.setup) {
+            Some(message) => Some(Violation::at_end(Violation::DETERMINISM, message)),
+            None => run.first_violation(),
+        };
+        Ok(Trial::new(scenario, run, violation))
+    }
+
+    fn new(scenario: Scenario, run: Run, violation: Option<Violation>) -> Trial {
         let fired = scenario.faults.iter().enumerate().filter(|(index, _)| !run.unfired.contains(index));
-        Ok(Trial {
+        Trial {
             planned: scenario.faults.len(),
             fired: fired.map(|(_, fault)| fault.kind).collect(),
             outcomes: run.jobs.iter().map(|job| job.outcome()).collect(),
             probes: run.probes,
             finding: violation.map(|violation| Box::new(Finding::new(violation, scenario))),
-        })
+        }
     }
 
     pub fn add_to(self, exploration: &mut Exploration) -> Option<Finding> {
         exploration.runs += 1;
         exploration.faults_planned += self.planned as u64;
         exploration.faults_fired += self.fired.len() as u64;
-        self.fired.into_iter().for_each(|kind| *exploration.kinds_fired.entry(kind).or_default() += 1);
+        for kind in self.fired {
+            *exploration.kinds_fired.entry(kind).or_default() += 1;
+        }
         exploration.jobs += self.outcomes.len() as u64;
         exploration.jobs_succeeded +=
             self.outcomes.iter().filter(|&&outcome| outcome == Outcome::Succeeded).count() as u64;
-        self.probes
-            .into_iter()
-            .for_each(|(probe, count)| *exploration.probes.entry(probe.0.into()).or_default() += count);
+        for (probe, count) in self.probes {
+            *exploration.probes.entry(probe.0.into()).or_default() += count;
+        }
         self.finding.map(|finding| *finding)
     }
 }
 
-fn first_difference(scenario: &Scenario, model: &Model, first: &[Event]) -> Result<Option<String>, Error> {
-    let mut second = Vec::new();
-    model.run_until(Until::FirstViolation, scenario, &mut |event| second.push(event.clone()))?;
-    let describe = |position| {
-        let [one, other] = [first, &second].map(|history| {
-            history.get(position).map_or("the end of the run".into(), |event| log::line(event, &model.setup))
-        });
-        let other = if one == other { "the same, but with other records" } else { other.trim() };
-        format!(
-            "two runs of this seed differ at event {position}. The first has: {}. The second has: {other}",
-            one.trim()
-        )
-    };
-    Ok((0..first.len().max(second.len())).find(|&position| first.get(position) != second.get(position)).map(describe))
+fn first_difference(first: &[Event], second: &[Event], setup: &Setup) -> Option<String> {
+    let position = (0..first.len().max(second.len())).find(|&position| first.get(position) != second.get(position))?;
+    let describe =
+        |history: &[Event]| history.get(position).map_or("the end of the run".into(), |event| log::line(event, setup));
+    let (one, other) = (describe(first), describe(second));
+    let other = if one == other { "the same, but with other records" } else { other.trim() };
+    Some(format!(
+        "two runs of this seed differ at event {position}. The first has: {}. The second has: {other}",
+        one.trim()
+    ))
 }

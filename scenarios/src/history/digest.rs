@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 
 use wavetank_sim::{FactKind, StableHasher};
 
-use super::event::{Event, Strike, Turn, What};
+use super::event::{Event, EventBody, FaultEvent, FiredFault};
 
 const LAST_FACT_OF_FIRST_RELEASE: FactKind = FactKind::ObjectRemoved;
 
@@ -21,14 +21,14 @@ impl Digest {
         (event.at, event.node).hash(&mut self.0);
         // The numbers are those of the first release, and never change.
         match &event.what {
-            What::Fact(fact) => (0_u8, fact).hash(&mut self.0),
-            What::Claim(claim) => (1_u8, claim).hash(&mut self.0),
-            What::Turn(turn) => {
+            EventBody::Fact(fact) => (0_u8, fact).hash(&mut self.0),
+            EventBody::Claim(claim) => (1_u8, claim).hash(&mut self.0),
+            EventBody::Turn(fault_event) => {
                 self.0.write_u8(2);
-                match turn {
-                    Turn::FaultFired(strike) => self.add_strike(0, strike),
-                    Turn::FaultLifted(strike) => self.add_strike(1, strike),
-                    Turn::Healed => self.0.write_u8(2),
+                match fault_event {
+                    FaultEvent::FaultFired(fired) => self.add_fault(0, fired),
+                    FaultEvent::FaultLifted(fired) => self.add_fault(1, fired),
+                    FaultEvent::Healed => self.0.write_u8(2),
                 }
             }
         }
@@ -38,19 +38,20 @@ impl Digest {
         self.0.finish()
     }
 
-    fn add_strike(&mut self, turn_number: u8, Strike { fault, kind, victim, .. }: &Strike) {
-        (turn_number, fault, kind).hash(&mut self.0);
+    fn add_fault(&mut self, variant_number: u8, FiredFault { fault, kind, victim, .. }: &FiredFault) {
+        (variant_number, fault, kind).hash(&mut self.0);
         (victim.job, victim.vertex, victim.task, victim.attempt, victim.worker).hash(&mut self.0);
     }
 }
 
 impl Event {
-    /// Whether it only describes the run. It is then left out of the digest, and fires only a trigger that names it.
+    /// Returns whether the event only describes the run. It is then left out of the digest, and fires only a trigger
+    /// that names it.
     pub(crate) fn is_annotation(&self) -> bool {
         match &self.what {
-            What::Fact(fact) => FactKind::from(fact) > LAST_FACT_OF_FIRST_RELEASE,
-            What::Claim(claim) => claim.is_annotation(),
-            What::Turn(_) => false,
+            EventBody::Fact(fact) => FactKind::from(fact) > LAST_FACT_OF_FIRST_RELEASE,
+            EventBody::Claim(claim) => claim.is_annotation(),
+            EventBody::Turn(_) => false,
         }
     }
 }
@@ -68,7 +69,7 @@ mod tests {
     fn digest_of(probes: &[Cow<'static, str>]) -> u64 {
         let mut digest = Digest::default();
         for name in probes {
-            let what = What::Claim(Claim::Probe { probe: Probe(name.clone()) });
+            let what = EventBody::Claim(Claim::Probe { probe: Probe(name.clone()) });
             digest.add(&Event { at: Time::ZERO, node: Some(NodeId(0)), what });
         }
         digest.finish()

@@ -1,4 +1,4 @@
-//! One line of a run's history: a fact of the simulator, a claim of the engine, or a turn in the fault plan.
+//! One entry of a run's history: a fact of the simulator, a claim of the engine, or the start or end of a fault.
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -9,47 +9,53 @@ use wavetank_engine::history::{Claim, ClaimKind};
 use wavetank_engine::ids::{AttemptId, JobId, TaskId, VertexId, WorkerId};
 use wavetank_sim::{Entry, Fact, FactKind, NodeId, Observed, Term, Time};
 
-use crate::spec::format::FaultKind;
+use super::fault_kind::FaultKind;
 
 /// One entry of a run's history.
 #[derive(Clone, Debug, PartialEq, Hash)]
 #[non_exhaustive]
 pub struct Event {
+    /// The virtual time since the run began.
     pub at: Time,
-    /// The process that it happened to, or that claims it. The fault plan has none.
+    /// The process that it happened to, or that claims it. The start or end of a fault has none.
     pub node: Option<NodeId>,
-    pub what: What,
+    /// What happened.
+    pub what: EventBody,
 }
 
-/// The content of an [`Event`], by who vouches for it.
+/// The content of an [`Event`]. Its variant says who vouches for it.
 #[derive(Clone, Debug, PartialEq, Hash, Serialize)]
 #[serde(untagged)]
 #[non_exhaustive]
-pub enum What {
+pub enum EventBody {
+    /// Something that really happened, as the simulator saw it.
     Fact(Fact),
+    /// Something that a driver or a worker says it has done. A faulty engine may be wrong about it.
     Claim(Claim),
-    Turn(Turn),
+    /// A fault began or ended.
+    Turn(FaultEvent),
 }
 
-/// A step of the fault plan.
+/// The start or the end of a fault.
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, strum::EnumDiscriminants)]
 #[serde(tag = "event", rename_all = "kebab-case")]
-#[strum_discriminants(name(TurnKind), derive(PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray))]
+#[strum_discriminants(name(FaultEventKind), derive(PartialOrd, Ord, strum::IntoStaticStr, strum::VariantArray))]
 #[strum_discriminants(strum(serialize_all = "kebab-case"), non_exhaustive)]
 #[non_exhaustive]
-pub enum Turn {
-    FaultFired(Strike),
+pub enum FaultEvent {
+    /// A fault has hit its victim.
+    FaultFired(FiredFault),
     /// The time that a fault lasts is over.
-    FaultLifted(Strike),
-    /// Triggers are disarmed, and all that was lasting is lifted.
+    FaultLifted(FiredFault),
+    /// No more faults will fire, and all that were still in effect are lifted.
     Healed,
 }
 
-/// A fault, and whom it struck.
+/// A fault that has fired, and its victim.
 #[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize)]
 #[non_exhaustive]
-pub struct Strike {
-    /// Its place among the scenario's faults, from 0.
+pub struct FiredFault {
+    /// Its index among the scenario's faults, from 0.
     pub fault: usize,
     pub kind: FaultKind,
     #[serde(flatten)]
@@ -71,7 +77,7 @@ pub struct Subject {
 pub(crate) enum EventKind {
     Fact(FactKind),
     Claim(ClaimKind),
-    Turn(TurnKind),
+    Fault(FaultEventKind),
 }
 
 impl EventKind {
@@ -79,14 +85,14 @@ impl EventKind {
         let claims = ClaimKind::VARIANTS.iter().copied().map(EventKind::Claim);
         claims
             .chain(FactKind::VARIANTS.iter().copied().map(EventKind::Fact))
-            .chain(TurnKind::VARIANTS.iter().copied().map(EventKind::Turn))
+            .chain(FaultEventKind::VARIANTS.iter().copied().map(EventKind::Fault))
     }
 
     pub fn name(self) -> &'static str {
         match self {
             EventKind::Fact(kind) => kind.into(),
             EventKind::Claim(kind) => kind.into(),
-            EventKind::Turn(kind) => kind.into(),
+            EventKind::Fault(kind) => kind.into(),
         }
     }
 }
@@ -94,55 +100,64 @@ impl EventKind {
 impl From<Entry<Claim>> for Event {
     fn from(Entry { at, node, observed, .. }: Entry<Claim>) -> Event {
         let what = match observed {
-            Observed::Fact(fact) => What::Fact(fact),
-            Observed::Claim(claim) => What::Claim(claim),
+            Observed::Fact(fact) => EventBody::Fact(fact),
+            Observed::Claim(claim) => EventBody::Claim(claim),
         };
         Event { at, node: Some(node), what }
     }
 }
 
 impl Event {
-    /// As a trigger names it, such as `task-started`.
+    /// Returns the event's name as a trigger writes it, such as `task-started`.
     pub fn name(&self) -> &'static str {
         self.kind().name()
     }
 
     pub(crate) fn kind(&self) -> EventKind {
         match &self.what {
-            What::Fact(fact) => EventKind::Fact(fact.into()),
-            What::Claim(claim) => EventKind::Claim(claim.into()),
-            What::Turn(turn) => EventKind::Turn(turn.into()),
+            EventBody::Fact(fact) => EventKind::Fact(fact.into()),
+            EventBody::Claim(claim) => EventKind::Claim(claim.into()),
+            EventBody::Turn(fault_event) => EventKind::Fault(fault_event.into()),
         }
     }
 
-    pub fn claim(&self) -> Option<&Claim> {
-        if let What::Claim(claim) = &self.what { Some(claim) } else { None }
+    /// Returns the fault that has just fired, if that is what the event says.
+    pub(crate) fn fired_fault(&self) -> Option<&FiredFault> {
+        if let EventBody::Turn(FaultEvent::FaultFired(fired)) = &self.what { Some(fired) } else { None }
     }
 
-    /// The worker that it happened to, or that claims it.
+    /// Returns the claim, if the event is one.
+    pub fn claim(&self) -> Option<&Claim> {
+        if let EventBody::Claim(claim) = &self.what { Some(claim) } else { None }
+    }
+
+    /// Returns the worker that the event happened to, or that claims it.
     pub fn worker(&self, setup: &Setup) -> Option<WorkerId> {
         if let Role::Worker(worker) = setup.cluster.role(self.node?) { Some(worker) } else { None }
     }
 
-    /// The term of the driver that it happened to, or that claims it.
+    /// Returns the term of the driver that the event happened to, or that claims it.
     pub(crate) fn driver(&self, setup: &Setup) -> Option<Term> {
         if let Role::Driver(term) = setup.cluster.role(self.node?) { Some(term) } else { None }
     }
 
-    /// Whether the store has just fenced a driver off. All that it believed is void from here on.
+    /// Returns whether the store has just fenced a driver off. Nothing that the driver believed holds from here on.
     pub(crate) fn ends_term(&self) -> bool {
-        matches!(self.what, What::Fact(Fact::TermRaised { .. }))
+        matches!(self.what, EventBody::Fact(Fact::TermRaised { .. }))
     }
 
+    /// Returns the job, vertex, task, attempt and worker that the event is about, as far as it is about any.
     pub fn subject(&self, setup: &Setup) -> Subject {
         use Claim::*;
         let mut subject = Subject { worker: self.worker(setup), ..Subject::default() };
         match self.what {
-            What::Turn(Turn::FaultFired(strike) | Turn::FaultLifted(strike)) => subject = strike.victim,
-            What::Claim(ref claim) if let Some(who) = claim.who() => {
-                (subject.task, subject.attempt, subject.worker) = (Some(who.task), Some(who.attempt), Some(who.worker));
+            EventBody::Turn(FaultEvent::FaultFired(fired) | FaultEvent::FaultLifted(fired)) => subject = fired.victim,
+            EventBody::Claim(ref claim) if let Some(who) = claim.who() => {
+                subject.task = Some(who.task);
+                subject.attempt = Some(who.attempt);
+                subject.worker = Some(who.worker);
             }
-            What::Claim(
+            EventBody::Claim(
                 JobSubmitted { job }
                 | JobCommitting { job }
                 | JobEnding { job, .. }
@@ -155,20 +170,23 @@ impl Event {
                 | JobEnded { job, .. }
                 | RecoveryScheduled { job, .. },
             ) => subject.job = Some(job),
-            What::Claim(SetSubmitted { vertex, .. } | SetAbandoned { vertex, .. } | VertexCompleted { vertex }) => {
-                subject.vertex = Some(vertex)
-            }
-            What::Claim(TaskReset { task } | TaskRolledBack { task } | ResultRevoked { task }) => {
+            EventBody::Claim(
+                SetSubmitted { vertex, .. } | SetAbandoned { vertex, .. } | VertexCompleted { vertex },
+            ) => subject.vertex = Some(vertex),
+            EventBody::Claim(TaskReset { task } | TaskRolledBack { task } | ResultRevoked { task }) => {
                 subject.task = Some(task)
             }
-            What::Claim(
+            EventBody::Claim(
                 OutputsDisowned { worker, .. }
                 | WorkerRequested { worker }
                 | WorkerAdded { worker, .. }
                 | WorkerDraining { worker }
                 | WorkerLost { worker, .. },
             ) => subject.worker = Some(worker),
-            What::Claim(WorkerExcluded { worker, vertex }) => (subject.worker, subject.vertex) = (Some(worker), vertex),
+            EventBody::Claim(WorkerExcluded { worker, vertex }) => {
+                subject.worker = Some(worker);
+                subject.vertex = vertex;
+            }
             _ => {}
         }
         subject.vertex = subject.vertex.or(subject.task.map(|task| setup.graph.vertex_id(task)));
@@ -176,7 +194,7 @@ impl Event {
         subject
     }
 
-    /// `driver` (or `driver-1` in term 1), `worker-2`, `shuffle-service-0` or `faults`.
+    /// Names the event's process: `driver` (or `driver-1` in term 1), `worker-2`, `shuffle-service-0` or `faults`.
     pub fn node_name(&self, setup: &Setup) -> String {
         match self.node.map(|node| setup.cluster.role(node)) {
             Some(Role::Driver(Term::FIRST)) => "driver".into(),
@@ -187,7 +205,7 @@ impl Event {
         }
     }
 
-    /// A line of `--history`, with jobs, vertices and tasks by name.
+    /// Returns the event as a line of `--history`, with jobs, vertices and tasks by name.
     pub fn to_json(&self, setup: &Setup) -> Value {
         let mut line = Map::from_iter([
             ("at_ms".into(), self.at.as_millis_f64().into()),
@@ -205,8 +223,10 @@ impl Event {
     }
 }
 
+/// Replaces the ids of jobs, vertices and tasks with their names.
 fn with_names(fields: Map<String, Value>, setup: &Setup) -> Map<String, Value> {
-    let (graph, mut named) = (&setup.graph, Map::new());
+    let graph = &setup.graph;
+    let mut named = Map::new();
     for (key, value) in fields {
         let value = match (key.as_str(), value.as_u64().map(|id| id as u32), value) {
             (_, _, Value::Null) => continue,

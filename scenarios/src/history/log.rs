@@ -1,10 +1,10 @@
-//! The history as `tracing` events, stamped with virtual time and node. The rarer an event, the higher its level.
+//! Logs the history as `tracing` events, stamped with virtual time and node. The rarer an event, the higher its level.
 
 use tracing::Level;
 use wavetank_engine::Setup;
 use wavetank_engine::history::Claim;
 
-use crate::history::event::{Event, What};
+use super::event::{Event, EventBody};
 
 pub(crate) fn event(event: &Event, setup: &Setup) {
     use Claim::*;
@@ -14,7 +14,7 @@ pub(crate) fn event(event: &Event, setup: &Setup) {
         };
     }
     match event.what {
-        What::Claim(
+        EventBody::Claim(
             TaskLaunched { .. }
             | TaskFinished { .. }
             | TaskKilled { .. }
@@ -22,13 +22,13 @@ pub(crate) fn event(event: &Event, setup: &Setup) {
             | CommitGranted { .. }
             | Probe { .. },
         ) => log!(Level::DEBUG),
-        What::Claim(ref claim)
+        EventBody::Claim(ref claim)
             if claim.who().is_some()
                 && !matches!(claim, TaskFailed { .. } | TaskFenced { .. } | WriteReverted { .. }) =>
         {
             log!(Level::TRACE)
         }
-        What::Fact(_) => log!(Level::DEBUG),
+        EventBody::Fact(_) => log!(Level::DEBUG),
         _ => log!(Level::INFO),
     }
 }

@@ -1,7 +1,23 @@
 //! The history of a run: its events, and what follows from them so far.
+//!
+//! The run keeps one of each tracker here and updates it with every event. Faults and checks read the trackers, and
+//! never change them.
 
-pub mod digest;
-pub mod event;
-pub mod log;
-pub mod output;
-pub mod state;
+mod digest;
+mod event;
+mod fault_kind;
+pub(crate) mod leftovers;
+pub(crate) mod log;
+mod output;
+mod progress;
+mod state;
+
+pub(crate) use digest::Digest;
+pub(crate) use event::EventKind;
+pub use event::{Event, EventBody, FaultEvent, FiredFault, Subject};
+pub use fault_kind::FaultKind;
+pub(crate) use leftovers::Leftover;
+pub use output::Output;
+pub(crate) use output::OutputCollector;
+pub(crate) use progress::ProgressTracker;
+pub(crate) use state::{AttemptState, JobState, Phase, RunState};

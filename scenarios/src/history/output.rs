@@ -2,8 +2,15 @@
 
 use std::sync::Arc;
 
-use wavetank_engine::Record;
-use wavetank_engine::ids::{AttemptId, VertexId};
+use wavetank_engine::graph::Workload;
+use wavetank_engine::history::Claim;
+use wavetank_engine::ids::{AttemptId, IdVec, JobId, TaskId, VertexId};
+use wavetank_engine::operator::{is_published, output_folder};
+use wavetank_engine::{Record, Setup};
+use wavetank_sim::Store;
+
+use super::event::Event;
+use super::state::RunState;
 
 /// What one result task returned, or one object that a sink published.
 #[derive(Clone, Debug)]
@@ -12,21 +19,78 @@ pub struct Output {
     pub vertex: VertexId,
     pub attempt: AttemptId,
     pub records: Arc<[Record]>,
-    pub(crate) source: Source,
+    source: Source,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Source {
+enum Source {
     Task(u32),
     Object(Box<str>),
 }
 
 impl Output {
-    /// The object's name in its vertex's folder, or `part-` and the task's index.
+    /// Returns the object's name in its vertex's folder, or `part-` and the task's index.
     pub fn name(&self) -> String {
         match &self.source {
             Source::Task(index) => format!("part-{index:05}"),
             Source::Object(name) => name.to_string(),
         }
+    }
+}
+
+/// The records that a task has returned, and the attempt that made them.
+type Returned = (AttemptId, Arc<[Record]>);
+
+/// Keeps the records that result tasks have returned to the driver. What sinks have published is in the store.
+pub(crate) struct OutputCollector {
+    returned: IdVec<TaskId, Option<Returned>>,
+}
+
+impl OutputCollector {
+    pub fn new(setup: &Setup) -> OutputCollector {
+        OutputCollector { returned: setup.graph.per_task(|| None) }
+    }
+
+    #[inline]
+    pub fn observe(&mut self, event: &Event, setup: &Setup) {
+        match event.claim() {
+            Some(Claim::TaskFinished { who, records: Some(records) }) => {
+                self.returned[who.task] = Some((who.attempt, records.clone()))
+            }
+            // A new driver submits the job again, and has none of what the old one was given.
+            Some(&Claim::JobSubmitted { job }) => {
+                for task in setup.graph.tasks_of(job) {
+                    self.returned[task] = None;
+                }
+            }
+            Some(&Claim::ResultRevoked { task }) => self.returned[task] = None,
+            _ => {}
+        }
+    }
+
+    /// Returns what readers can see of the job. Records that were returned to the driver count only if the job
+    /// succeeded.
+    pub fn outputs(&self, job: JobId, graph: &Workload, state: &RunState, store: &Store) -> Vec<Output> {
+        let mut outputs = Vec::new();
+        for &vertex in graph.jobs[job].vertices.iter().filter(|&&vertex| graph.vertices[vertex].is_result()) {
+            outputs.reserve(graph.vertices[vertex].parallelism as usize);
+            if state.has_succeeded(job) {
+                for (task, index) in graph.vertices[vertex].tasks().zip(0..) {
+                    if let Some((attempt, records)) = self.returned[task].clone() {
+                        outputs.push(Output { vertex, attempt, records, source: Source::Task(index) });
+                    }
+                }
+            }
+            let folder = output_folder(vertex);
+            for (key, object) in store.list(&folder).filter(|(key, _)| is_published(key)) {
+                outputs.push(Output {
+                    vertex,
+                    attempt: AttemptId(object.origin as u32),
+                    records: Record::decode(&object.bytes).expect("sinks can store nothing but records").into(),
+                    source: Source::Object(key[folder.len()..].into()),
+                });
+            }
+        }
+        outputs
     }
 }

@@ -1,4 +1,4 @@
-//! What the history has said so far about each attempt, output, worker and job. Checks and faults both look here.
+//! What the history has said so far about each attempt, output, worker and job.
 
 use std::collections::BTreeSet;
 
@@ -7,26 +7,27 @@ use wavetank_engine::ids::{AttemptId, Epoch, Id, IdVec, JobId, TaskId, WorkerId}
 use wavetank_engine::{Setup, ShuffleFile};
 use wavetank_sim::{Fact, Incarnation, Term, Time};
 
-use crate::history::event::{Event, What};
+use super::event::{Event, EventBody};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stage {
+pub(crate) enum Phase {
     /// The driver has sent it.
     Launched,
     Running,
-    /// It has ended on its worker, or the life of the worker that it was meant for has.
+    /// It has ended on its worker, or the incarnation of the worker that it was sent to has ended.
     Over,
 }
 
-pub(crate) struct PastAttempt {
+pub(crate) struct AttemptState {
     pub who: AttemptRef,
-    pub stage: Stage,
-    /// The epoch of its set.
-    pub stamp: Epoch,
-    /// Whom it read, edge by edge.
+    pub phase: Phase,
+    /// The epoch in which its task set was submitted.
+    pub epoch_of_set: Epoch,
+    /// The attempts whose output it read, edge by edge.
     pub origins: Vec<Origins>,
-    /// The file that it has begun to write, and the one in which its output is registered.
+    /// The file that it has begun to write.
     pub writing: Option<ShuffleFile>,
+    /// The file in which its output is registered.
     pub file: Option<ShuffleFile>,
     /// Why the driver gave its output up, and in which epoch.
     pub loss: Option<(Loss, Epoch)>,
@@ -34,71 +35,74 @@ pub(crate) struct PastAttempt {
 }
 
 #[derive(Default)]
-pub(crate) struct PastWorker {
-    /// The life that is running, by the simulator's facts.
-    pub life: Option<Incarnation>,
-    /// The life that the driver claims to count on.
-    pub member: Option<Incarnation>,
+pub(crate) struct WorkerState {
+    /// The incarnation that is running, by the simulator's facts.
+    pub running_incarnation: Option<Incarnation>,
+    /// The incarnation that the driver claims to have registered.
+    pub registered_incarnation: Option<Incarnation>,
     pub is_draining: bool,
     /// Attempts that are not over.
     pub attempts: Vec<AttemptId>,
 }
 
 #[derive(Default)]
-pub(crate) struct PastJob {
+pub(crate) struct JobState {
     pub submitted: Option<Time>,
-    /// Under the present driver.
+    /// Whether the present driver is running it.
     pub is_running: bool,
     pub ended: Option<(Time, JobOutcome)>,
 }
 
-pub(crate) struct Past {
-    attempts: Vec<Option<PastAttempt>>,
-    pub workers: IdVec<WorkerId, PastWorker>,
-    pub jobs: IdVec<JobId, PastJob>,
+/// The state of a run, as far as its history has told it.
+pub(crate) struct RunState {
+    attempts: Vec<Option<AttemptState>>,
+    pub workers: IdVec<WorkerId, WorkerState>,
+    pub jobs: IdVec<JobId, JobState>,
     pub unfinished_jobs: usize,
-    /// The attempt whose output is registered.
+    /// For each task, the attempt whose output is registered.
     pub outputs: IdVec<TaskId, Option<AttemptId>>,
-    /// Tasks that the present driver has copied. A failure of one may leave a twin to go on, and so start no recovery.
+    /// The tasks that the present driver has speculated. When one of their attempts fails, the other may go on, so that
+    /// no recovery starts.
     pub speculated: BTreeSet<TaskId>,
     pub epoch: Epoch,
-    /// The term in the store, and the last that a driver has begun to work in.
+    /// The term that the store has seen.
     pub term: Term,
-    pub leader: Term,
-    /// A driver that stands still is late with everything.
+    /// The latest term in which a driver has begun to work.
+    pub active_term: Term,
+    /// Whether a driver has ever been paused. A paused driver is late with everything.
     pub has_paused_driver: bool,
 }
 
-impl Past {
-    pub fn new(Setup { graph, cluster, .. }: &Setup) -> Past {
-        Past {
+impl RunState {
+    pub fn new(Setup { graph, cluster, .. }: &Setup) -> RunState {
+        RunState {
             attempts: Vec::with_capacity(graph.task_count()),
-            workers: cluster.workers.map(|_| PastWorker::default()),
-            jobs: graph.jobs.map(|_| PastJob::default()),
+            workers: cluster.workers.map(|_| WorkerState::default()),
+            jobs: graph.jobs.map(|_| JobState::default()),
             unfinished_jobs: graph.jobs.len(),
             outputs: graph.per_task(|| None),
             speculated: BTreeSet::new(),
             epoch: Epoch::default(),
             term: Term::FIRST,
-            leader: Term::FIRST,
+            active_term: Term::FIRST,
             has_paused_driver: false,
         }
     }
 
-    pub fn find(&self, attempt: AttemptId) -> Option<&PastAttempt> {
+    pub fn find(&self, attempt: AttemptId) -> Option<&AttemptState> {
         self.attempts.get(attempt.index())?.as_ref()
     }
 
-    pub fn attempt(&self, attempt: AttemptId) -> &PastAttempt {
+    pub fn attempt(&self, attempt: AttemptId) -> &AttemptState {
         self.find(attempt).expect("an attempt is launched before anything else is said of it")
     }
 
-    /// The attempts that are not over, worker by worker.
-    pub fn open_attempts(&self) -> impl Iterator<Item = &PastAttempt> {
+    /// Returns the attempts that are not over, worker by worker.
+    pub fn open_attempts(&self) -> impl Iterator<Item = &AttemptState> {
         self.workers.iter().flat_map(|worker| &worker.attempts).map(|&attempt| self.attempt(attempt))
     }
 
-    /// The file of this task's registered output, or those of all tasks.
+    /// Returns the file of this task's registered output, or without a task those of all tasks.
     pub fn files(&self, task: Option<TaskId>) -> impl Iterator<Item = ShuffleFile> {
         let outputs = task.map_or(&*self.outputs, |task| std::slice::from_ref(&self.outputs[task]));
         outputs.iter().flatten().filter_map(|&output| self.attempt(output).file)
@@ -108,14 +112,14 @@ impl Past {
         matches!(self.jobs[job].ended, Some((_, JobOutcome::Succeeded)))
     }
 
-    /// Whether it ended with all its output so far committed.
+    /// Returns whether the job ended with all its output so far committed.
     pub fn has_committed(&self, job: JobId) -> bool {
         matches!(self.jobs[job].ended, Some((_, JobOutcome::Succeeded | JobOutcome::Stopped)))
     }
 
-    /// Whether it is the claim of a driver that has been fenced off, and so says nothing about the present. What such a
-    /// driver reads in the store is still true.
-    pub fn is_void(&self, event: &Event, setup: &Setup) -> bool {
+    /// Returns whether the event is a claim of a driver that has been fenced off, and so says nothing about the
+    /// present. That a job has ended is the exception, because the driver reads it from the store.
+    pub fn is_from_deposed_driver(&self, event: &Event, setup: &Setup) -> bool {
         self.term > Term::FIRST
             && event.claim().is_some_and(|claim| !matches!(claim, Claim::JobEnded { .. }))
             && event.driver(setup).is_some_and(|term| term < self.term)
@@ -124,45 +128,59 @@ impl Past {
     pub fn observe(&mut self, event: &Event, setup: &Setup) {
         match (&event.what, event.worker(setup)) {
             // A worker that has not heard of the new driver yet may still start it.
-            (&What::Claim(Claim::TaskLaunched { who, epoch, .. }), _) if self.is_void(event, setup) => {
-                self.add_attempt(who, epoch, Stage::Over)
+            (&EventBody::Claim(Claim::TaskLaunched { who, epoch, .. }), _)
+                if self.is_from_deposed_driver(event, setup) =>
+            {
+                self.add_attempt(who, epoch, Phase::Over)
             }
-            _ if self.is_void(event, setup) => {}
-            (&What::Fact(Fact::TermRaised { term }), _) => self.end_term(term),
-            (What::Fact(Fact::ProcessPaused), None) => self.has_paused_driver |= event.driver(setup).is_some(),
-            (What::Claim(claim), _) => self.observe_claim(claim, event.at),
-            (&What::Fact(Fact::ProcessStarted { incarnation }), Some(worker)) => {
-                self.workers[worker].life = Some(incarnation)
+            _ if self.is_from_deposed_driver(event, setup) => {}
+            (&EventBody::Fact(Fact::TermRaised { term }), _) => self.end_term(term),
+            (EventBody::Fact(Fact::ProcessPaused), None) => self.has_paused_driver |= event.driver(setup).is_some(),
+            (EventBody::Claim(claim), _) => self.observe_claim(claim, event.at),
+            (&EventBody::Fact(Fact::ProcessStarted { incarnation }), Some(worker)) => {
+                self.workers[worker].running_incarnation = Some(incarnation)
             }
-            (What::Fact(Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. }), Some(worker)) => {
-                self.workers[worker].life = None;
-                std::mem::take(&mut self.workers[worker].attempts)
-                    .into_iter()
-                    .for_each(|id| self.attempt_mut(id).stage = Stage::Over);
+            (EventBody::Fact(Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. }), Some(worker)) => {
+                self.workers[worker].running_incarnation = None;
+                for attempt in std::mem::take(&mut self.workers[worker].attempts) {
+                    self.attempt_mut(attempt).phase = Phase::Over;
+                }
             }
             _ => {}
         }
     }
 
     fn end_term(&mut self, next: Term) {
-        (self.term, self.epoch) = (next, Epoch::default());
+        self.term = next;
+        self.epoch = Epoch::default();
         self.outputs.fill(None);
         self.speculated.clear();
-        self.jobs.iter_mut().for_each(|job| job.is_running = false);
+        for job in self.jobs.iter_mut() {
+            job.is_running = false;
+        }
         for worker in self.workers.iter_mut() {
-            worker.member = None;
+            worker.registered_incarnation = None;
             worker
                 .attempts
-                .retain(|id| self.attempts[id.index()].as_ref().is_some_and(|attempt| attempt.stage == Stage::Running));
+                .retain(|id| self.attempts[id.index()].as_ref().is_some_and(|attempt| attempt.phase == Phase::Running));
         }
     }
 
-    fn add_attempt(&mut self, who: AttemptRef, stamp: Epoch, stage: Stage) {
-        self.workers[who.worker].attempts.extend((stage == Stage::Launched).then_some(who.attempt));
+    fn add_attempt(&mut self, who: AttemptRef, epoch_of_set: Epoch, phase: Phase) {
+        if phase == Phase::Launched {
+            self.workers[who.worker].attempts.push(who.attempt);
+        }
         self.attempts.resize_with(self.attempts.len().max(who.attempt.index() + 1), || None);
-        let (origins, writing, file, loss, has_committed) = Default::default();
-        self.attempts[who.attempt.index()] =
-            Some(PastAttempt { who, stage, stamp, origins, writing, file, loss, has_committed });
+        self.attempts[who.attempt.index()] = Some(AttemptState {
+            who,
+            phase,
+            epoch_of_set,
+            origins: Vec::new(),
+            writing: None,
+            file: None,
+            loss: None,
+            has_committed: false,
+        });
     }
 
     fn observe_claim(&mut self, claim: &Claim, at: Time) {
@@ -176,42 +194,52 @@ impl Past {
                 self.jobs[job].ended = Some((decided, outcome.clone()));
                 self.unfinished_jobs -= 1;
             }
-            Claim::TermBegan { term } => self.leader = term,
+            Claim::TermBegan { term } => self.active_term = term,
             Claim::EpochRaised { epoch } => self.epoch = epoch,
             Claim::WorkerAdded { worker, incarnation } => {
-                (self.workers[worker].member, self.workers[worker].is_draining) = (Some(incarnation), false)
+                self.workers[worker].registered_incarnation = Some(incarnation);
+                self.workers[worker].is_draining = false;
             }
             Claim::WorkerDraining { worker } => self.workers[worker].is_draining = true,
-            Claim::WorkerLost { worker, .. } => self.workers[worker].member = None,
+            Claim::WorkerLost { worker, .. } => self.workers[worker].registered_incarnation = None,
             Claim::TaskLaunched { who, epoch, speculative, .. } => {
-                self.speculated.extend(speculative.then_some(who.task));
+                if speculative {
+                    self.speculated.insert(who.task);
+                }
                 let worker = &self.workers[who.worker];
-                self.add_attempt(who, epoch, if worker.life == worker.member { Stage::Launched } else { Stage::Over });
+                let can_arrive = worker.running_incarnation == worker.registered_incarnation;
+                self.add_attempt(who, epoch, if can_arrive { Phase::Launched } else { Phase::Over });
             }
             Claim::TaskStarted { who, epoch, .. } => {
                 let attempt = self.attempt_mut(who.attempt);
-                (attempt.stage, attempt.stamp) = (Stage::Running, epoch);
+                attempt.phase = Phase::Running;
+                attempt.epoch_of_set = epoch;
+                // An attempt that a deposed driver launched is not on its worker's list yet.
                 let open = &mut self.workers[who.worker].attempts;
-                open.extend((self.term > Term::FIRST && !open.contains(&who.attempt)).then_some(who.attempt));
+                if self.term > Term::FIRST && !open.contains(&who.attempt) {
+                    open.push(who.attempt);
+                }
             }
             Claim::InputLocated { who, ref origins, .. } => self.attempt_mut(who.attempt).origins.push(origins.clone()),
             Claim::ShuffleWrite { who, file, .. } => self.attempt_mut(who.attempt).writing = Some(file),
             Claim::TaskCommitted { who } => self.attempt_mut(who.attempt).has_committed = true,
             Claim::TaskEnded { who, .. } => {
-                self.attempt_mut(who.attempt).stage = Stage::Over;
+                self.attempt_mut(who.attempt).phase = Phase::Over;
                 self.workers[who.worker].attempts.retain(|&attempt| attempt != who.attempt);
             }
             Claim::OutputRegistered { who, file, .. } => {
-                (self.outputs[who.task], self.attempt_mut(who.attempt).file) = (Some(who.attempt), Some(file))
+                self.outputs[who.task] = Some(who.attempt);
+                self.attempt_mut(who.attempt).file = Some(file);
             }
             Claim::OutputLost { who, cause } => {
-                (self.outputs[who.task], self.attempt_mut(who.attempt).loss) = (None, Some((cause, self.epoch)))
+                self.outputs[who.task] = None;
+                self.attempt_mut(who.attempt).loss = Some((cause, self.epoch));
             }
             _ => {}
         }
     }
 
-    fn attempt_mut(&mut self, attempt: AttemptId) -> &mut PastAttempt {
+    fn attempt_mut(&mut self, attempt: AttemptId) -> &mut AttemptState {
         self.attempts[attempt.index()].as_mut().expect("an attempt is launched before anything else is said of it")
     }
 }

@@ -4,13 +4,15 @@ use std::ops::Range;
 
 use wavetank_sim::Time;
 
-use super::{Import, Recording};
+use super::recording::Recording;
 use crate::analysis::timeline::{CriticalPath, Timeline};
+use crate::check::Violation;
+use crate::compile::compile;
 use crate::error::Error;
-use crate::run::{Counts, Usage, Violation};
+use crate::run::{Counts, Usage};
+use crate::spec::Scenario;
+use crate::spec::cluster::machines::wrap_input_locations;
 use crate::spec::format::{Outcome, RecordedGroups};
-use crate::spec::load::Overrides;
-use crate::spec::scenario::Scenario;
 
 /// A log beside its replay, and beside a what-if.
 #[derive(Clone, Debug)]
@@ -42,13 +44,13 @@ pub struct Figures {
 }
 
 impl Figures {
-    /// How much longer its span is than the other's, as a share of that.
+    /// Returns how much longer this span is than the other, as a share of the other.
     pub fn change_from(&self, other: &Figures) -> Option<f64> {
         (other.span > Time::ZERO).then(|| self.span.as_secs_f64() / other.span.as_secs_f64() - 1.0)
     }
 
     fn of_run(scenario: &Scenario) -> Result<Figures, Error> {
-        let model = scenario.model()?;
+        let model = compile(scenario)?;
         let mut timeline = Timeline::new(&model.setup);
         let run = model.run(scenario, |event| timeline.observe(event))?;
         Ok(Figures {
@@ -59,7 +61,7 @@ impl Figures {
                 .map(|job| (job.outcome(), job.start.map(|start| start..job.end.unwrap_or(run.virtual_time))))
                 .collect(),
             critical_path: timeline.critical_path(&run),
-            violation: run.flaw(),
+            violation: run.first_violation(),
             unfired_faults: run.unfired.iter().filter(|&&fault| scenario.faults[fault].rate.is_none()).count(),
             counts: run.counts,
             usage: run.usage,
@@ -67,13 +69,13 @@ impl Figures {
     }
 
     fn of_recording(
-        Recording { jobs, counts, usage, stints }: &Recording,
+        Recording { jobs, counts, usage, attempt_times }: &Recording,
         replay: &Scenario,
     ) -> Result<Figures, Error> {
         let spans: Vec<_> = jobs.iter().map(|job| Some(job.time.clone())).collect();
         Ok(Figures {
             span: jobs.iter().map(|job| job.time.end).max().unwrap_or_default(),
-            critical_path: CriticalPath::find(&replay.model()?.setup.graph, &spans, stints.iter().copied()),
+            critical_path: CriticalPath::find(&compile(replay)?.setup.graph, &spans, attempt_times.iter().copied()),
             jobs: jobs.iter().map(|job| job.outcome).zip(spans).collect(),
             counts: counts.clone(),
             usage: Usage { cost: usage.worker_hours * replay.cluster.price, ..*usage },
@@ -83,25 +85,26 @@ impl Figures {
     }
 }
 
-impl Import {
-    /// `what_if` is a [scenario](Self::scenario) of this import. The other runs take its seed and its price.
-    pub fn compare(&self, what_if: Option<&Scenario>) -> Result<Comparison, Error> {
-        let recording = self.recording.as_ref().ok_or_else(|| {
-            Error::new(self.scenario.name(), "a plan records no run, so there is nothing to compare with; use `run`")
-        })?;
-        let mut replay = self.scenario(&Overrides::default())?;
-        (replay.seed, replay.cluster.price) = what_if.map_or((0, 0.0), |what_if| (what_if.seed, what_if.cluster.price));
-        let (recorded, replayed) = (Figures::of_recording(recording, &replay)?, Figures::of_run(&replay)?);
-        let their_autoscaler = what_if.and_then(|what_if| what_if.cluster.autoscale.as_ref());
-        let autoscaled = match (&mut replay.cluster.autoscale, their_autoscaler) {
-            (Some(ours), Some(theirs)) if theirs.recorded_groups != Some(RecordedGroups::Replay) => {
-                ours.recorded_groups = Some(RecordedGroups::Replace);
-                replay.fold_locations();
-                Some(Figures::of_run(&replay)?)
-            }
-            _ => None,
-        };
-        let jobs = recording.jobs.iter().map(|job| job.name.clone()).collect();
-        Ok(Comparison { jobs, recorded, replayed, autoscaled, what_if: what_if.map(Figures::of_run).transpose()? })
+/// `replay` is the imported scenario without any change.
+pub(super) fn compare(
+    recording: &Recording,
+    mut replay: Scenario,
+    what_if: Option<&Scenario>,
+) -> Result<Comparison, Error> {
+    if let Some(what_if) = what_if {
+        replay.seed = what_if.seed;
+        replay.cluster.price = what_if.cluster.price;
     }
+    let (recorded, replayed) = (Figures::of_recording(recording, &replay)?, Figures::of_run(&replay)?);
+    let their_autoscaler = what_if.and_then(|what_if| what_if.cluster.autoscale.as_ref());
+    let autoscaled = match (&mut replay.cluster.autoscale, their_autoscaler) {
+        (Some(ours), Some(theirs)) if theirs.recorded_groups != Some(RecordedGroups::Replay) => {
+            ours.recorded_groups = Some(RecordedGroups::Replace);
+            wrap_input_locations(&mut replay);
+            Some(Figures::of_run(&replay)?)
+        }
+        _ => None,
+    };
+    let jobs = recording.jobs.iter().map(|job| job.name.clone()).collect();
+    Ok(Comparison { jobs, recorded, replayed, autoscaled, what_if: what_if.map(Figures::of_run).transpose()? })
 }

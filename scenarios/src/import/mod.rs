@@ -1,22 +1,26 @@
-//! Spark event logs and Flink plans as scenarios.
+//! Reads Spark event logs and Flink plans as scenarios.
 
 mod compare;
 mod flink;
+mod json;
+mod recording;
 mod spark;
+mod translation;
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-pub use compare::{Comparison, Figures};
-pub use spark::{RecordedJob, Recording};
+use json::opens_json;
+use translation::Translation;
 
 use crate::error::Error;
-use crate::spec::load::{self, Overrides};
-use crate::spec::provenance::{Notes, Origin};
-use crate::spec::scenario::Scenario;
+use crate::spec::write::{self, comment};
+use crate::spec::{Notes, Overrides, Provenance, Scenario, load};
 
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+pub use compare::{Comparison, Figures};
+pub use recording::{RecordedJob, Recording};
+
 /// How much of a file is looked at to tell what it is.
 const HEAD: usize = 1 << 16;
 
@@ -32,71 +36,60 @@ pub struct Import {
 }
 
 impl Import {
-    /// Tells the format from the contents.
+    /// Reads a log or a plan. The format is told from the contents.
     pub fn read(path: impl AsRef<Path>) -> Result<Import, Error> {
         let path = path.as_ref();
-        if path.is_dir() {
-            return spark::import_folder(path);
-        }
-        let mut file =
-            BufReader::with_capacity(HEAD, File::open(path).map_err(|error| Error::unreadable(path, error))?);
-        let head = file.fill_buf().map_err(|error| Error::unreadable(path, error))?;
-        if opens_json(head) && flink::is_plan(head) {
-            flink::import(path, file)
-        } else {
-            spark::import_file(path, file)
-        }
+        let Translation { source, mut scenario, notes, recording } = translate(path)?;
+        scenario.provenance = Provenance::imported(path, notes);
+        Ok(Import { source, recording, scenario })
     }
 
-    fn new(path: &Path, source: String, mut scenario: Scenario, notes: Notes, recording: Option<Recording>) -> Import {
-        scenario.origin = Origin::imported(path, notes);
-        Import { source, recording, scenario }
+    /// Runs the replay, and the what-if if there is one, and sets them beside the recording. `what_if` must be a
+    /// [scenario](Self::scenario) of this import. The other runs take its seed and its price.
+    pub fn compare(&self, what_if: Option<&Scenario>) -> Result<Comparison, Error> {
+        let recording = self.recording.as_ref().ok_or_else(|| {
+            Error::new(self.scenario.name(), "a plan records no run, so there is nothing to compare with; use `run`")
+        })?;
+        compare::compare(recording, self.scenario(&Overrides::default())?, what_if)
     }
 
-    /// The same scenario as the text of [`to_toml`](Self::to_toml) would give with these changes.
+    /// Returns the scenario that the text of [`to_toml`](Self::to_toml) would give with these overrides.
     pub fn scenario(&self, overrides: &Overrides) -> Result<Scenario, Error> {
-        load::with_overrides(self.scenario.to_table(), self.scenario.origin.clone(), overrides)
+        load::with_overrides(write::to_table(&self.scenario), self.scenario.provenance.clone(), overrides)
     }
 
     pub fn notes(&self) -> &Notes {
         self.scenario.notes()
     }
 
-    /// A scenario file that opens with the notes.
+    /// Returns the text of a scenario file that opens with the notes.
     pub fn to_toml(&self) -> String {
         let Notes { warnings, assumptions } = self.notes();
-        let notes = warnings.iter().map(|warning| format!("Warning: {warning}")).chain(assumptions.iter().cloned());
-        let heading: String = [format!("Imported from {}.", self.source)]
-            .into_iter()
-            .chain(notes)
-            .map(|note| load::comment(&note))
-            .collect();
-        heading + &self.scenario.to_toml()
+        let mut text = comment(&format!("Imported from {}.", self.source));
+        for warning in warnings {
+            text += &comment(&format!("Warning: {warning}"));
+        }
+        for assumption in assumptions {
+            text += &comment(assumption);
+        }
+        text + &write::to_toml(&self.scenario)
     }
 }
 
-/// Whether this is a log or a plan, and so no TOML. A pipe is not looked at, since that would use its start up.
+fn translate(path: &Path) -> Result<Translation, Error> {
+    if path.is_dir() {
+        return spark::import_folder(path);
+    }
+    let mut file = BufReader::with_capacity(HEAD, File::open(path).map_err(|error| Error::unreadable(path, error))?);
+    let head = file.fill_buf().map_err(|error| Error::unreadable(path, error))?;
+    if opens_json(head) && flink::is_plan(head) { flink::import(path, file) } else { spark::import_file(path, file) }
+}
+
+/// Returns whether the path is a log or a plan, and so not TOML. A pipe is not looked at, since that would use up its
+/// first bytes.
 pub(crate) fn recognises(path: &Path) -> bool {
     let mut head = Vec::new();
     let has_head =
         path.is_file() && File::open(path).and_then(|file| file.take(HEAD as u64).read_to_end(&mut head)).is_ok();
     path.is_dir() || (has_head && (opens_json(&head) || spark::is_packed(&head)))
-}
-
-fn opens_json(head: &[u8]) -> bool {
-    without_mark(head).trim_ascii_start().starts_with(b"{")
-}
-
-fn without_mark(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix(BYTE_ORDER_MARK).unwrap_or(bytes)
-}
-
-/// The cause alone. Serde adds a position, and may quote a value, which could be a secret.
-fn json_problem(error: &serde_json::Error) -> String {
-    let message = error.to_string();
-    let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-    match cause.rsplit_once(", expected ") {
-        Some((_, wanted)) if cause.starts_with("invalid") => format!("a value is not what it should be: {wanted}"),
-        _ => cause.into(),
-    }
 }

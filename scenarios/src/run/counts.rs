@@ -4,7 +4,7 @@ use wavetank_engine::Setup;
 use wavetank_engine::history::{Claim, Failure, Locality, WorkerLossCause};
 use wavetank_engine::ids::{IdVec, TaskId};
 
-use crate::history::event::{Event, Turn, What};
+use crate::history::Event;
 
 macro_rules! counts {
     ($($(#[$doc:meta])* $name:ident,)*) => {
@@ -16,7 +16,7 @@ macro_rules! counts {
         }
 
         impl Counts {
-            /// Each count with its name.
+            /// Returns each count with its name.
             pub fn entries(&self) -> impl Iterator<Item = (&'static str, u64)> + use<> {
                 [$((stringify!($name), self.$name)),*].into_iter()
             }
@@ -66,7 +66,7 @@ impl Counter {
 
     pub fn observe(&mut self, event: &Event) {
         let counts = &mut self.counts;
-        counts.faults += u64::from(matches!(event.what, What::Turn(Turn::FaultFired(_))));
+        counts.faults += u64::from(event.fired_fault().is_some());
         match event.claim() {
             Some(&Claim::TaskLaunched { who, speculative, locality, .. }) => {
                 counts.task_attempts += 1;

@@ -1,6 +1,7 @@
-//! Holds a run to its scenario's `[expect]`.
+//! Compares a run with its scenario's `[expect]` table.
 
-use super::{Counts, Run};
+use super::counts::Counts;
+use super::result::Run;
 use crate::compile::Model;
 use crate::describe;
 use crate::error::{Problem, unknown};
@@ -11,15 +12,18 @@ pub(super) fn validate(expect: &Expect, model: &Model) -> Result<(), Problem> {
     if let Some(name) = expect.counts.keys().find(|name| counts().all(|known| known != *name)) {
         return Err(Problem::new(format!("expect.counts.{name}"), unknown("count", name, counts())));
     }
-    expect.outcomes.keys().try_for_each(|job| {
-        model.names.job(job).map(drop).map_err(|message| Problem::new(format!("expect.outcomes.{job}"), message))
-    })
+    for job in expect.outcomes.keys() {
+        model.names.job(job).map_err(|message| Problem::new(format!("expect.outcomes.{job}"), message))?;
+    }
+    Ok(())
 }
 
 pub(super) fn unmet(expect: &Expect, run: &Run) -> Vec<String> {
     let mut unmet = Vec::new();
     let mut require = |holds: bool, wanted: String, found: String| {
-        unmet.extend((!holds).then(|| format!("expected {wanted}, but {found}")))
+        if !holds {
+            unmet.push(format!("expected {wanted}, but {found}"));
+        }
     };
     for job in &run.jobs {
         if let Some(wanted) = expect.outcomes.get(&job.name).or(expect.outcome.as_ref()) {
@@ -30,7 +34,8 @@ pub(super) fn unmet(expect: &Expect, run: &Run) -> Vec<String> {
             );
         }
     }
-    let (fired, unfired) = (run.counts.faults, run.unfired.iter().map(|fault| fault + 1));
+    let fired = run.counts.faults;
+    let unfired = run.unfired.iter().map(|fault| fault + 1);
     match expect.faults_fired {
         Some(FaultsFired::All) => require(
             run.unfired.is_empty(),

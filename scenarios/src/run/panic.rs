@@ -5,21 +5,21 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::Once;
 
 thread_local! {
-    /// While this thread is catching: what the last panic said.
+    /// This is `Some` while the thread is catching panics, and then holds the message of the last one.
     static CAUGHT: RefCell<Option<String>> = const { RefCell::new(None) };
 }
 
-/// The error is the panic's message, with its place in the source.
+/// Runs `work`. If it panics, the error is the panic's message, with its place in the source.
 pub(crate) fn catch<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
-        let usual = panic::take_hook();
+        let previous_hook = panic::take_hook();
         panic::set_hook(Box::new(move |info| {
+            if CAUGHT.with_borrow(Option::is_none) {
+                return previous_hook(info);
+            }
             let place = info.location().map_or(String::new(), |place| format!(" at {}:{}", place.file(), place.line()));
-            let describe = |caught: &mut String| {
-                *caught = format!("panic{place}: {}", info.payload_as_str().unwrap_or("no message"))
-            };
-            CAUGHT.with_borrow_mut(|caught| caught.as_mut().map(describe)).unwrap_or_else(|| usual(info));
+            CAUGHT.set(Some(format!("panic{place}: {}", info.payload_as_str().unwrap_or("no message"))));
         }));
     });
     let outer = CAUGHT.replace(Some("panic".into()));

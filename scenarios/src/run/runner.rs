@@ -1,57 +1,79 @@
-//! The run loop.
+//! The run loop. A run has three phases: the jobs under faults, the jobs after healing, and the clean-up.
 
-use std::collections::BTreeMap;
-
-use wavetank_engine::history::Claim;
 use wavetank_engine::policy::Policies;
-use wavetank_engine::{Engine, Environment, Probe};
+use wavetank_engine::{Engine, Environment, Setup};
 use wavetank_sim::Time;
 
-use super::counts::Counter;
-use super::streams::Meter;
-use super::usage::UsageMeter;
-use super::{JobResult, Run, Until, Violation};
-use crate::check::{Leak, Panel, Verdict, World};
+use super::deadline::Deadline;
+use super::fault::{Injector, PlannedFault};
+use super::panic;
+use super::recorder::Recorder;
+use super::result::Run;
+use crate::check::{CheckSet, RunStatus, World};
 use crate::compile::Model;
-use crate::history::digest::Digest;
-use crate::history::event::{Event, Strike, Turn, What};
-use crate::history::state::{Past, PastJob};
-use crate::run::fault::{Injector, Planned};
-use crate::run::panic;
+use crate::history::{Event, EventBody, FaultEvent, OutputCollector, ProgressTracker, RunState, leftovers, log};
 
-/// How long after the last job the cluster is first asked whether it is clean. Each wait is twice the one before.
+/// How long after the last job the run first looks whether the cluster is clean. Each wait is twice the one before.
 const FIRST_WAIT_FOR_CLEAN_UP: Time = Time::from_millis(8);
+
+/// How far a run goes.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Until {
+    End,
+    FirstViolation,
+}
 
 /// Why a run does not go on to its end.
 enum Stop {
     Violation,
+    Stalled,
     OutOfEvents,
+}
+
+/// The engine, and what its history has told so far. Checks see it as a [`World`].
+struct Execution<'a> {
+    setup: &'a Setup,
+    seed: u64,
+    engine: Engine<'a>,
+    state: RunState,
+    progress: ProgressTracker,
+    collector: OutputCollector,
+    status: RunStatus,
+}
+
+impl Execution<'_> {
+    fn world(&self) -> World<'_> {
+        World {
+            setup: self.setup,
+            seed: self.seed,
+            sim: &self.engine.sim,
+            state: &self.state,
+            progress: &self.progress,
+            collector: &self.collector,
+            status: self.status,
+        }
+    }
+
+    /// Returns whether the cluster has nothing left to clean up.
+    fn is_clean(&self) -> bool {
+        self.engine.sim.store_is_settled()
+            && self.state.open_attempts().next().is_none()
+            && leftovers::find(self.setup, &self.engine.sim, &self.state).is_empty()
+    }
 }
 
 pub(super) struct Runner<'a> {
     model: &'a Model,
-    seed: u64,
-    engine: Engine<'a>,
+    execution: Execution<'a>,
     injector: Injector<'a>,
+    deadline: Deadline,
+    recorder: Recorder,
+    /// A dry run has no checks.
+    checks: Option<CheckSet>,
     observe: &'a mut dyn FnMut(&Event),
-    past: Past,
-    checks: Panel,
-    counter: Counter,
-    meter: Meter,
-    usage: UsageMeter,
-    digest: Digest,
+    until: Until,
+    /// How much of the event budget has been spent.
     steps: u64,
-    events: u64,
-    probes: BTreeMap<Probe, u64>,
-    strikes: Vec<(Time, Strike)>,
-    planned: usize,
-    violations: Vec<Violation>,
-}
-
-macro_rules! world {
-    ($runner:ident) => {
-        &World { setup: &$runner.model.setup, seed: $runner.seed, sim: &$runner.engine.sim, past: &$runner.past }
-    };
 }
 
 impl<'a> Runner<'a> {
@@ -59,112 +81,131 @@ impl<'a> Runner<'a> {
         model: &'a Model,
         env: &'a Environment<'a>,
         policies: &'a dyn Fn() -> Policies,
-        plan: &'a [Planned<'a>],
+        plan: &'a [PlannedFault<'a>],
         seed: u64,
         observe: &'a mut dyn FnMut(&Event),
     ) -> Runner<'a> {
+        let setup = &model.setup;
         Runner {
             model,
-            seed,
-            engine: Engine::new(env, model.config.clone(), policies),
-            injector: Injector::new(plan, &model.setup, seed),
+            execution: Execution {
+                setup,
+                seed,
+                engine: Engine::new(env, model.config.clone(), policies),
+                state: RunState::new(setup),
+                progress: ProgressTracker::new(setup),
+                collector: OutputCollector::new(setup),
+                status: RunStatus::Unfinished,
+            },
+            injector: Injector::new(plan, setup, seed),
+            deadline: Deadline::new(setup, &model.config),
+            recorder: Recorder::new(setup, plan.len()),
+            checks: None,
             observe,
-            past: Past::new(&model.setup),
-            checks: model.checks(),
-            counter: Counter::new(&model.setup),
-            meter: Meter::new(&model.setup),
-            usage: UsageMeter::new(&model.setup),
-            digest: Digest::default(),
+            until: Until::End,
             steps: 0,
-            events: 0,
-            probes: BTreeMap::new(),
-            strikes: Vec::new(),
-            planned: plan.len(),
-            violations: Vec::new(),
         }
     }
 
     pub fn run(mut self, until: Until) -> Run {
-        let ending = panic::catch(|| {
-            let ending = self.go_through_phases(until);
-            if let Err(Stop::OutOfEvents) = ending {
-                self.checks.settle(|check| check == "live", Verdict::Skipped("the event budget was spent".into()));
-            }
-            if until == Until::End || self.violations.is_empty() {
-                self.checks
-                    .finish(world!(self), |check, message| self.violations.push(Violation::at_end(check, message)));
-            }
-            ending
+        self.checks = Some(self.model.checks());
+        self.until = until;
+        let panicked = panic::catch(|| {
+            let outcome = self.go_through_phases();
+            self.conclude(outcome);
         });
-        let is_inconclusive = matches!(ending, Ok(Err(Stop::OutOfEvents)));
-        if let Err(message) = ending {
-            self.break_check("abort", message);
+        let mut checks = self.checks.expect("they were made above");
+        if let Err(message) = panicked {
+            self.execution.status = RunStatus::Unfinished;
+            checks.observe_panic(message);
         }
-        self.into_run(is_inconclusive)
+        self.recorder.into_run(&self.execution.world(), checks, self.steps)
     }
 
-    /// Only goes through the fault phase, for the sake of its events.
-    pub fn pilot(mut self) {
-        self.checks.settle(|check| check != "live", Verdict::Skipped(String::new()));
-        _ = panic::catch(|| self.run_jobs(Until::End));
+    /// Goes through the first phase only, for the sake of its events.
+    pub fn dry_run(mut self) {
+        // A panic here will be met again, and reported, in the real run.
+        _ = panic::catch(|| self.run_jobs());
     }
 
-    fn go_through_phases(&mut self, until: Until) -> Result<(), Stop> {
-        self.run_jobs(until)?;
-        self.publish(Event { at: self.engine.sim.now(), node: None, what: What::Turn(Turn::Healed) });
-        self.injector.heal(&mut self.engine);
-        self.run_jobs(until)?;
-        if self.past.unfinished_jobs > 0 {
-            let message = self.checks.live.check.describe_stall(world!(self));
-            self.break_check("live", message);
-            return Err(Stop::Violation);
+    fn go_through_phases(&mut self) -> Result<(), Stop> {
+        self.run_jobs()?;
+        self.publish_fault_event(FaultEvent::Healed);
+        self.injector.heal(&mut self.execution.engine, &self.execution.state);
+        self.run_jobs()?;
+        if self.execution.state.unfinished_jobs > 0 {
+            return Err(Stop::Stalled);
         }
-        let mut wait = FIRST_WAIT_FOR_CLEAN_UP;
-        while !Leak::is_clean(world!(self)) && self.engine.sim.now() < self.deadline() {
-            let limit = self.engine.sim.now() + wait;
-            while self.step(limit, until)? {}
-            wait = wait * 2;
-        }
-        self.checks.leak.check.is_due = true;
-        Ok(())
+        self.wait_for_clean_up()
     }
 
-    /// Goes on until all jobs have ended, or until they stall with nothing more to come from the fault plan.
-    fn run_jobs(&mut self, until: Until) -> Result<(), Stop> {
-        self.publish_news();
+    /// Tells the checks how the run ended, and asks for their verdicts.
+    fn conclude(&mut self, outcome: Result<(), Stop>) {
+        self.execution.status = match outcome {
+            Ok(()) => RunStatus::Finished,
+            Err(Stop::OutOfEvents) => RunStatus::OutOfEvents,
+            Err(Stop::Violation | Stop::Stalled) => RunStatus::Unfinished,
+        };
+        let Some(checks) = &mut self.checks else { return };
+        let world = self.execution.world();
+        if let Err(Stop::Stalled) = outcome {
+            checks.observe_stall(&world);
+        }
+        if self.until == Until::End || !checks.has_violation() {
+            checks.finish(&world);
+        }
+    }
+
+    /// Goes on until all jobs have ended, or until the deadline has passed and no fault is still to come.
+    fn run_jobs(&mut self) -> Result<(), Stop> {
+        self.publish_new_entries();
         let mut deadline = self.deadline();
         loop {
-            let (now, due) = (self.engine.sim.now(), self.injector.next_due());
-            if due.is_some_and(|due| due <= now) {
+            let next_fault = self.injector.next_due();
+            if next_fault.is_some_and(|due| due <= self.now()) {
                 self.spend_event()?;
-                if let Some(turn) = self.injector.act(&mut self.engine, &self.past) {
-                    self.publish(Event { at: now, node: None, what: What::Turn(turn) });
+                if let Some(event) = self.injector.act(&mut self.execution.engine, &self.execution.state) {
+                    self.publish_fault_event(event);
                 }
-                self.publish_news();
-            } else if self.past.unfinished_jobs == 0 {
+                self.publish_new_entries();
+                continue;
+            }
+            if self.execution.state.unfinished_jobs == 0 {
                 return Ok(());
-            } else if !self.step(due.unwrap_or(deadline), until)? && due.is_none() {
+            }
+            let has_stepped = self.step(next_fault.unwrap_or(deadline))?;
+            if !has_stepped && next_fault.is_none() {
+                // The clock has reached the deadline as it last stood. Progress since then has moved it.
                 deadline = self.deadline();
-                if deadline <= self.engine.sim.now() {
+                if deadline <= self.now() {
                     return Ok(());
                 }
             }
         }
     }
 
-    /// Carries out one event, or else moves the clock on to `limit`.
-    fn step(&mut self, limit: Time, until: Until) -> Result<bool, Stop> {
+    fn wait_for_clean_up(&mut self) -> Result<(), Stop> {
+        let mut wait = FIRST_WAIT_FOR_CLEAN_UP;
+        while !self.execution.is_clean() && self.now() < self.deadline() {
+            let limit = self.now() + wait;
+            while self.step(limit)? {}
+            wait = wait * 2;
+        }
+        Ok(())
+    }
+
+    /// Carries out one event and returns true, or moves the clock on to `limit` if there is no event until then.
+    fn step(&mut self, limit: Time) -> Result<bool, Stop> {
         self.spend_event()?;
-        let has_stepped = self.engine.step(limit);
+        let has_stepped = self.execution.engine.step(limit);
         if !has_stepped {
-            self.engine.sim.advance_to(limit);
+            self.execution.engine.sim.advance_to(limit);
         }
-        self.publish_news();
-        if until == Until::FirstViolation && !self.violations.is_empty() {
-            Err(Stop::Violation)
-        } else {
-            Ok(has_stepped)
+        self.publish_new_entries();
+        if self.until == Until::FirstViolation && self.checks.as_ref().is_some_and(CheckSet::has_violation) {
+            return Err(Stop::Violation);
         }
+        Ok(has_stepped)
     }
 
     fn spend_event(&mut self) -> Result<(), Stop> {
@@ -172,75 +213,40 @@ impl<'a> Runner<'a> {
         if self.steps > self.model.max_events { Err(Stop::OutOfEvents) } else { Ok(()) }
     }
 
-    fn deadline(&self) -> Time {
-        self.checks.live.check.deadline(self.engine.sim.busy_until())
+    fn now(&self) -> Time {
+        self.execution.engine.sim.now()
     }
 
-    fn publish_news(&mut self) {
-        while let Some(entry) = self.engine.sim.next_entry() {
+    fn deadline(&self) -> Time {
+        self.deadline.at(&self.execution.progress, &self.execution.engine.sim)
+    }
+
+    fn publish_new_entries(&mut self) {
+        while let Some(entry) = self.execution.engine.sim.next_entry() {
             self.publish(entry.into());
         }
     }
 
-    /// Hands an event to all who read the history.
+    fn publish_fault_event(&mut self, event: FaultEvent) {
+        self.publish(Event { at: self.now(), node: None, what: EventBody::Turn(event) });
+    }
+
+    /// Hands an event to everything that reads the history.
     fn publish(&mut self, event: Event) {
-        self.events += 1;
-        self.digest.add(&event);
-        self.past.observe(&event, &self.model.setup);
-        let is_void = self.past.is_void(&event, &self.model.setup);
-        match &event.what {
-            What::Claim(Claim::Probe { probe }) => *self.probes.entry(probe.clone()).or_default() += 1,
-            What::Turn(Turn::FaultFired(strike)) => self.strikes.push((event.at, *strike)),
-            _ => {}
-        }
-        crate::history::log::event(&event, &self.model.setup);
+        let execution = &mut self.execution;
+        let setup = execution.setup;
+        let position = self.recorder.append(&event);
+        execution.state.observe(&event, setup);
+        log::event(&event, setup);
         (self.observe)(&event);
-        if !is_void {
-            self.counter.observe(&event);
-            self.usage.observe(&event, &self.past, &self.model.setup);
-            self.meter.observe(&event, &self.model.setup);
-            let on_broken =
-                &mut |check, message| self.violations.push(Violation { check, message, event: Some(self.events - 1) });
-            self.checks.observe(&event, world!(self), on_broken);
+        if !execution.state.is_from_deposed_driver(&event, setup) {
+            execution.progress.observe(&event, setup, &execution.engine.sim);
+            execution.collector.observe(&event, setup);
+            self.recorder.measure(&event, &execution.state, setup);
+            if let Some(checks) = &mut self.checks {
+                checks.observe(&event, position, &execution.world());
+            }
         }
-        self.injector.observe(&event, &self.past);
-    }
-
-    fn break_check(&mut self, check: &'static str, message: String) {
-        self.checks.settle(|name| name == check, Verdict::Broken(message.clone()));
-        self.violations.push(Violation::at_end(check, message));
-    }
-
-    fn into_run(mut self, is_inconclusive: bool) -> Run {
-        let (graph, results) = (&self.model.setup.graph, &self.checks.result.check);
-        let job = |(id, past): (_, &PastJob)| JobResult {
-            name: graph.jobs[id].name.clone(),
-            start: past.submitted,
-            end: past.ended.as_ref().map(|(at, _)| *at),
-            ending: past.ended.as_ref().map(|(_, outcome)| outcome.clone()),
-            outputs: results.outputs(id, world!(self)),
-            stream: self.meter.metrics(id, past.ended.as_ref().map_or(self.engine.sim.now(), |(at, _)| *at)),
-        };
-        let jobs: Vec<JobResult> = self.past.jobs.entries().map(job).collect();
-        self.counter.counts.reprocessed_records =
-            jobs.iter().flat_map(|job| &job.stream).map(|stream| stream.reprocessed_records).sum();
-        let mut has_fired = vec![false; self.planned];
-        self.strikes.iter().for_each(|(_, strike)| has_fired[strike.fault] = true);
-        Run {
-            seed: self.seed,
-            digest: self.digest.finish(),
-            virtual_time: jobs.iter().map(|job| job.end.unwrap_or(self.engine.sim.now())).max().unwrap_or_default(),
-            events: self.events,
-            jobs,
-            counts: self.counter.counts,
-            usage: self.usage.finish(self.engine.sim.now(), &self.model.setup),
-            probes: self.probes,
-            strikes: self.strikes,
-            unfired: (0..self.planned).filter(|&fault| !has_fired[fault]).collect(),
-            checks: self.checks.into_verdicts(),
-            violations: self.violations,
-            is_inconclusive,
-            steps: self.steps,
-        }
+        self.injector.observe(&event, &execution.state);
     }
 }

@@ -7,7 +7,7 @@ use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{JobId, TaskId, VertexId};
 use wavetank_sim::{Fact, Time};
 
-use crate::history::event::{Event, Strike, Turn, What};
+use crate::history::{Event, EventBody, FaultEvent, FiredFault};
 use crate::spec::format::FaultKind;
 
 /// How a stream performed.
@@ -19,11 +19,11 @@ pub struct StreamMetrics {
     pub reprocessed_records: u64,
     /// `records_read` for each second from the job's submission to its end.
     pub throughput: f64,
-    /// From when a record was due at its source until a vertex with a sink had processed it.
+    /// The time from when a record was due at its source until a vertex with a sink had processed it.
     pub latency: Option<Spread>,
-    /// From the trigger until the store had the checkpoint.
+    /// The time from a checkpoint's trigger until the store had it.
     pub checkpoint_duration: Option<Spread>,
-    /// From the loss of an attempt or of the driver until every task that went down had its state back.
+    /// The time from the loss of an attempt or of the driver until every task that went down had its state back.
     pub recovery_time: Option<Spread>,
 }
 
@@ -39,18 +39,21 @@ pub struct Spread {
 }
 
 impl Spread {
-    /// Each span with how often it occurred.
+    /// Each span comes with how often it occurred.
     fn of(spans: &[(Time, u64)]) -> Option<Spread> {
         let mut spans = spans.to_vec();
         spans.sort_unstable();
-        let (max, count) = (spans.last()?.0, spans.iter().map(|span| span.1).sum::<u64>());
+        let (max, _) = *spans.last()?;
+        let count: u64 = spans.iter().map(|(_, times)| times).sum();
         let percentile = |percent: u64| {
             let mut below = 0;
-            let reaches = |span: &&(Time, u64)| {
-                below += span.1;
-                below * 100 >= count * percent
-            };
-            spans.iter().find(reaches).map_or(max, |span| span.0)
+            for &(span, times) in &spans {
+                below += times;
+                if below * 100 >= count * percent {
+                    return span;
+                }
+            }
+            max
         };
         let total: u128 = spans.iter().map(|(span, times)| u128::from(span.as_nanos()) * u128::from(*times)).sum();
         let mean = Time::from_nanos(total.checked_div(count.into())? as u64);
@@ -58,7 +61,7 @@ impl Spread {
     }
 }
 
-pub(super) struct Meter(BTreeMap<JobId, Readings>);
+pub(super) struct StreamMeter(BTreeMap<JobId, Readings>);
 
 #[derive(Default)]
 struct Readings {
@@ -77,10 +80,10 @@ struct Readings {
     loaded: Time,
 }
 
-impl Meter {
-    pub fn new(setup: &Setup) -> Meter {
+impl StreamMeter {
+    pub fn new(setup: &Setup) -> StreamMeter {
         let streams = setup.graph.jobs.entries().filter(|(_, job)| job.stream.is_some());
-        Meter(streams.map(|(id, _)| (id, Readings::default())).collect())
+        StreamMeter(streams.map(|(id, _)| (id, Readings::default())).collect())
     }
 
     pub fn observe(&mut self, event: &Event, setup: &Setup) {
@@ -88,24 +91,26 @@ impl Meter {
             return;
         }
         let subject = event.subject(setup);
-        let mut lose = |is_lost: &dyn Fn(&AttemptRef) -> bool| {
-            for job in self.0.values_mut() {
-                job.up
-                    .values()
-                    .copied()
-                    .filter(is_lost)
-                    .collect::<Vec<_>>()
-                    .into_iter()
-                    .for_each(|who| job.go_down(who, event.at));
-            }
-        };
         match &event.what {
-            What::Fact(Fact::ProcessCrashed { .. }) => lose(&|who| Some(who.worker) == subject.worker),
-            What::Turn(Turn::FaultFired(Strike { kind: FaultKind::DriverFailover, .. })) => lose(&|_| true),
-            What::Claim(claim) if let Some(job) = subject.job.and_then(|job| self.0.get_mut(&job)) => {
+            EventBody::Fact(Fact::ProcessCrashed { .. }) => {
+                self.lose_attempts(event.at, |who| Some(who.worker) == subject.worker)
+            }
+            EventBody::Turn(FaultEvent::FaultFired(FiredFault { kind: FaultKind::DriverFailover, .. })) => {
+                self.lose_attempts(event.at, |_| true)
+            }
+            EventBody::Claim(claim) if let Some(job) = subject.job.and_then(|job| self.0.get_mut(&job)) => {
                 job.observe(claim, event.at, setup)
             }
             _ => {}
+        }
+    }
+
+    fn lose_attempts(&mut self, at: Time, is_lost: impl Fn(&AttemptRef) -> bool) {
+        for job in self.0.values_mut() {
+            let lost: Vec<AttemptRef> = job.up.values().copied().filter(&is_lost).collect();
+            for who in lost {
+                job.go_down(who, at);
+            }
         }
     }
 
@@ -126,17 +131,22 @@ impl Meter {
 impl Readings {
     fn observe(&mut self, claim: &Claim, at: Time, setup: &Setup) {
         match *claim {
-            Claim::JobSubmitted { .. } => _ = self.submitted.get_or_insert(at),
+            Claim::JobSubmitted { .. } => {
+                self.submitted.get_or_insert(at);
+            }
             Claim::RecordsRead { who, part, from, to } => {
                 let furthest = self.furthest.entry((setup.graph.vertex_id(who.task), part)).or_default();
                 let again = to.min(*furthest).saturating_sub(from);
-                (self.read, self.reprocessed) = (self.read + (to - from - again), self.reprocessed + again);
+                self.read += to - from - again;
+                self.reprocessed += again;
                 *furthest = to.max(*furthest);
             }
             Claim::RecordsArrived { records, latency, .. } => self.latencies.push((latency, records)),
             Claim::CheckpointCompleted { duration, .. } => self.checkpoints.push((duration, 1)),
             Claim::TaskFailed { who, .. } | Claim::TaskEnded { who, failure: Some(_), .. } => self.go_down(who, at),
-            Claim::TaskFinished { who, .. } => _ = self.up.remove(&who.task),
+            Claim::TaskFinished { who, .. } => {
+                self.up.remove(&who.task);
+            }
             Claim::StateRestored { who, loading, .. } => {
                 self.up.insert(who.task, who);
                 self.loaded = self.loaded.max(at + loading);

@@ -5,22 +5,22 @@ use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{AttemptId, IdVec, JobId, TaskId, WorkerId};
 use wavetank_sim::{Fact, Time};
 
-use crate::history::event::{Event, What};
-use crate::history::state::Past;
+use crate::history::{Event, EventBody, RunState};
 
-/// From the start of a run until its last job has ended.
+/// What a run took from its cluster, from its start until its last job had ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Usage {
     /// How long the workers were up, added together.
     pub worker_hours: f64,
-    /// The same for their slots.
+    /// How long their slots were up, added together.
     pub slot_seconds: f64,
     /// Each worker's hours at its price.
     pub cost: f64,
     /// How long all attempts ran, added together.
     pub work_seconds: f64,
-    /// All of that but the last success of each task and what checkpoints cover: attempts that failed or were killed, and work that was redone.
+    /// The part of that work which was in vain: attempts that failed or were killed, and work that was redone. The last
+    /// success of each task and work that a checkpoint covers are not wasted.
     pub wasted_seconds: f64,
 }
 
@@ -34,57 +34,60 @@ impl Usage {
 }
 
 /// Since when a worker is up, and when each of its running attempts started.
-type Life = (Time, Vec<(AttemptId, Time)>);
+type Uptime = (Time, Vec<(AttemptId, Time)>);
 
 pub(super) struct UsageMeter {
     usage: Usage,
-    up: IdVec<WorkerId, Option<Life>>,
+    up: IdVec<WorkerId, Option<Uptime>>,
     /// Attempts that have succeeded on their worker, until the driver hears of it.
     unreported: IdVec<WorkerId, Vec<(AttemptId, Time)>>,
     useful: IdVec<TaskId, Time>,
     /// Seconds of work that checkpoints cover. They are left out of the other sums until the end.
-    secured: f64,
+    checkpointed: f64,
     /// When the last job ended. Nothing counts after that.
     end: Option<Time>,
 }
 
 impl UsageMeter {
     pub fn new(Setup { graph, cluster, .. }: &Setup) -> UsageMeter {
-        let (usage, secured, end) = Default::default();
         UsageMeter {
-            usage,
+            usage: Usage::default(),
             up: cluster.workers.map(|_| None),
             unreported: cluster.workers.map(|_| Vec::new()),
             useful: graph.per_task(|| Time::ZERO),
-            secured,
-            end,
+            checkpointed: 0.0,
+            end: None,
         }
     }
 
-    pub fn observe(&mut self, event: &Event, past: &Past, setup: &Setup) {
+    pub fn observe(&mut self, event: &Event, state: &RunState, setup: &Setup) {
         match event.what {
             _ if self.end.is_some() => {}
-            What::Claim(Claim::TaskStarted { who, .. }) if let Some((_, running)) = &mut self.up[who.worker] => {
+            EventBody::Claim(Claim::TaskStarted { who, .. }) if let Some((_, running)) = &mut self.up[who.worker] => {
                 running.push((who.attempt, event.at))
             }
-            What::Claim(Claim::TaskEnded { who, ref failure, .. })
+            EventBody::Claim(Claim::TaskEnded { who, ref failure, .. })
                 if let Some((_, running)) = &mut self.up[who.worker] =>
             {
                 for (attempt, started) in running.extract_if(.., |(attempt, _)| *attempt == who.attempt) {
                     self.usage.work_seconds += (event.at - started).as_secs_f64();
-                    self.unreported[who.worker].extend(failure.is_none().then_some((attempt, event.at - started)));
+                    if failure.is_none() {
+                        self.unreported[who.worker].push((attempt, event.at - started));
+                    }
                 }
             }
-            What::Claim(Claim::TaskFinished { who, .. }) => self.useful[who.task] = self.take_unreported(who),
-            What::Claim(Claim::TaskKilled { who } | Claim::TaskFenced { who }) => _ = self.take_unreported(who),
-            What::Claim(Claim::CheckpointCompleted { job, duration, .. }) => {
-                self.secure(job, event.at - duration, past, setup)
+            EventBody::Claim(Claim::TaskFinished { who, .. }) => self.useful[who.task] = self.take_unreported(who),
+            EventBody::Claim(Claim::TaskKilled { who } | Claim::TaskFenced { who }) => {
+                self.take_unreported(who);
             }
-            What::Claim(Claim::JobEnded { decided, .. }) if past.unfinished_jobs == 0 => self.end = Some(decided),
-            What::Fact(Fact::ProcessStarted { .. }) if let Some(worker) = event.worker(setup) => {
+            EventBody::Claim(Claim::CheckpointCompleted { job, duration, .. }) => {
+                self.count_as_checkpointed(job, event.at - duration, state, setup)
+            }
+            EventBody::Claim(Claim::JobEnded { decided, .. }) if state.unfinished_jobs == 0 => self.end = Some(decided),
+            EventBody::Fact(Fact::ProcessStarted { .. }) if let Some(worker) = event.worker(setup) => {
                 self.up[worker] = Some((event.at, Vec::new()))
             }
-            What::Fact(Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. })
+            EventBody::Fact(Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. })
                 if let Some(worker) = event.worker(setup) =>
             {
                 self.take_down(worker, event.at, setup)
@@ -94,12 +97,14 @@ impl UsageMeter {
     }
 
     pub fn finish(mut self, now: Time, setup: &Setup) -> Usage {
-        self.up.ids().for_each(|worker| self.take_down(worker, self.end.unwrap_or(now), setup));
+        for worker in self.up.ids() {
+            self.take_down(worker, self.end.unwrap_or(now), setup);
+        }
         let useful: f64 = self.useful.iter().map(|time| time.as_secs_f64()).sum();
         // The two sums add in different orders, so they agree only to the microsecond.
         Usage {
             wasted_seconds: ((self.usage.work_seconds - useful).max(0.0) * 1e6).round() / 1e6,
-            work_seconds: self.usage.work_seconds + self.secured,
+            work_seconds: self.usage.work_seconds + self.checkpointed,
             ..self.usage
         }
     }
@@ -111,10 +116,10 @@ impl UsageMeter {
     }
 
     /// What a checkpoint covers is not wasted, however its attempts end.
-    fn secure(&mut self, job: JobId, triggered: Time, past: &Past, setup: &Setup) {
+    fn count_as_checkpointed(&mut self, job: JobId, triggered: Time, state: &RunState, setup: &Setup) {
         for (attempt, started) in self.up.iter_mut().flatten().flat_map(|(_, running)| running) {
-            if setup.graph.vertex(past.attempt(*attempt).who.task).job == job {
-                self.secured += (triggered - *started).as_secs_f64();
+            if setup.graph.vertex(state.attempt(*attempt).who.task).job == job {
+                self.checkpointed += (triggered - *started).as_secs_f64();
                 *started = triggered.max(*started);
             }
         }

@@ -7,17 +7,16 @@ use wavetank_engine::operator::{Behaviour, FlatMap, Listed, Operator, Reduce};
 use wavetank_engine::{Datum, Part, Record};
 use wavetank_sim::Distribution;
 
-use crate::spec::format::{DurationSpec, EdgeSpec, JobSpec, VertexSpec};
-use crate::spec::registry::Registry;
-use crate::spec::scenario::Scenario;
+use super::format::{DurationSpec, EdgeSpec, JobSpec, VertexSpec};
+use super::registry::Registry;
 
 /// Puts a closure into a registry under the name that it is given.
-type Enrol = Arc<dyn Fn(Registry, &str) -> Registry + Send + Sync>;
+type Register = Arc<dyn Fn(Registry, &str) -> Registry + Send + Sync>;
 
 #[derive(Clone)]
 enum Step {
     Named(Part),
-    Own(&'static str, Enrol),
+    Closure(&'static str, Register),
 }
 
 #[derive(Clone)]
@@ -45,23 +44,23 @@ struct Stage {
 pub struct Dataset(Arc<Stage>);
 
 impl Dataset {
-    /// The keys from 0 up to `count`, each with the value 1.
+    /// Starts from the keys from 0 up to `count`, each with the value 1.
     pub fn range(count: u64, partitions: u32) -> Dataset {
         Dataset::source(Part::keyed("range", count), partitions)
     }
 
-    /// A source by name, as in a scenario file.
+    /// Starts from a source that is named as in a scenario file.
     pub fn source(source: impl Into<Part>, partitions: u32) -> Dataset {
         Dataset::begin(partitions, Some(Step::Named(source.into())), Vec::new())
     }
 
     pub fn records(records: impl IntoIterator<Item = Record>, partitions: u32) -> Dataset {
         let records: Vec<Record> = records.into_iter().collect();
-        let enrol: Enrol = Arc::new(move |registry, name| {
+        let register: Register = Arc::new(move |registry, name| {
             let records = records.clone();
             registry.source(name, move |_| Ok(Listed(records.clone())))
         });
-        Dataset::begin(partitions, Some(Step::Own("records", enrol)), Vec::new())
+        Dataset::begin(partitions, Some(Step::Closure("records", register)), Vec::new())
     }
 
     pub fn map(&self, change: impl Fn(Record) -> Record + Clone + Send + Sync + 'static) -> Dataset {
@@ -79,28 +78,28 @@ impl Dataset {
         self.per_record("flat-map", expand)
     }
 
-    /// An operator by name, as in a scenario file.
+    /// Applies an operator that is named as in a scenario file.
     pub fn then(&self, operator: impl Into<Part>) -> Dataset {
         self.change(|stage| stage.operators.push(Step::Named(operator.into())))
     }
 
-    /// An operator of your own.
+    /// Applies an operator of your own.
     pub fn apply(&self, operator: impl Operator + Clone + Send + Sync + 'static) -> Dataset {
-        self.own("operator", operator)
+        self.add_closure("operator", operator)
     }
 
     pub fn sample(&self, share: f64) -> Dataset {
         self.then(Part::keyed("sample", share))
     }
 
-    /// `fold` must be associative and commutative.
+    /// Shuffles by key, and combines each key's values. `fold` must be associative and commutative.
     pub fn reduce_by_key(
         &self,
         partitions: u32,
         fold: impl Fn(&Datum, &Datum) -> Datum + Clone + Send + Sync + 'static,
     ) -> Dataset {
         let reduce = Reduce::new(Behaviour::Aggregate, move |one: &Datum, other: &Datum| Ok(fold(one, other)));
-        self.shuffle(partitions, Partitioner::Key).own("reduce", reduce)
+        self.shuffle(partitions, Partitioner::Key).add_closure("reduce", reduce)
     }
 
     pub fn group_by_key(&self, partitions: u32) -> Dataset {
@@ -111,12 +110,12 @@ impl Dataset {
         self.shuffle(partitions, Partitioner::Key).then("distinct")
     }
 
-    /// All records in one partition, in ascending order.
+    /// Puts all records in one partition, in ascending order.
     pub fn sort(&self) -> Dataset {
         self.shuffle(1, Partitioner::Key).then("sort")
     }
 
-    /// Each value becomes the list of this side's value and the other's.
+    /// Joins by key. Each value becomes the list of this side's value and the other's.
     pub fn join(&self, other: &Dataset, partitions: u32) -> Dataset {
         Dataset::begin(partitions, None, vec![(self.clone(), Partitioner::Key), (other.clone(), Partitioner::Key)])
             .then("join")
@@ -132,12 +131,12 @@ impl Dataset {
         self.change(|stage| stage.vertex.name = name.into())
     }
 
-    /// How long each task of the last vertex takes.
+    /// Sets how long each task of the last vertex takes.
     pub fn duration(&self, duration: Distribution) -> Dataset {
         self.change(|stage| stage.vertex.duration = DurationSpec::Drawn(duration))
     }
 
-    /// A sink by name. Without one the records are returned to the driver.
+    /// Writes to a sink that is named as in a scenario file. Without one the records are returned to the driver.
     pub fn sink(&self, sink: impl Into<Part>) -> Dataset {
         self.change(|stage| stage.vertex.sink = Some(sink.into()))
     }
@@ -159,15 +158,15 @@ impl Dataset {
             out.extend(expand(record));
             Ok(())
         });
-        self.own(kind, operator)
+        self.add_closure(kind, operator)
     }
 
-    fn own(&self, kind: &'static str, operator: impl Operator + Clone + Send + Sync + 'static) -> Dataset {
-        let enrol: Enrol = Arc::new(move |registry, name| {
+    fn add_closure(&self, kind: &'static str, operator: impl Operator + Clone + Send + Sync + 'static) -> Dataset {
+        let register: Register = Arc::new(move |registry, name| {
             let operator = operator.clone();
             registry.operator(name, move |_| Ok(operator.clone()))
         });
-        self.change(|stage| stage.operators.push(Step::Own(kind, enrol)))
+        self.change(|stage| stage.operators.push(Step::Closure(kind, register)))
     }
 
     fn change(&self, change: impl FnOnce(&mut Stage)) -> Dataset {
@@ -176,7 +175,8 @@ impl Dataset {
         Dataset(Arc::new(stage))
     }
 
-    /// Adds this stage after its ancestors, unless it is there, and returns its name. `added` has one entry a vertex.
+    /// Adds this stage after its ancestors, unless the job has it already, and returns its name. `added` holds the
+    /// dataset of each vertex so far.
     fn add_to(&self, job: &mut JobSpec, registry: &mut Registry, added: &mut Vec<Dataset>) -> String {
         if let Some(index) = added.iter().position(|other| Arc::ptr_eq(&other.0, &self.0)) {
             return job.vertices[index].name.clone();
@@ -188,21 +188,23 @@ impl Dataset {
             vertex.name = format!("stage-{}", added.len());
         }
         let prefix = format!("{}/{}", job.name, added.len());
-        let mut resolve = |(position, step): (usize, &Step)| match step {
+        let mut resolve = |position: usize, step: &Step| match step {
             Step::Named(part) => part.clone(),
-            Step::Own(kind, enrol) => {
+            Step::Closure(kind, register) => {
                 let name = format!("{prefix}/{position}-{kind}");
-                *registry = enrol(registry.clone(), &name);
+                *registry = register(registry.clone(), &name);
                 Part::named(&name)
             }
         };
-        vertex.source = self.0.source.iter().enumerate().map(&mut resolve).next();
-        vertex.operators = self.0.operators.iter().enumerate().map(resolve).collect();
+        vertex.source = self.0.source.as_ref().map(|source| resolve(0, source));
+        vertex.operators =
+            self.0.operators.iter().enumerate().map(|(position, step)| resolve(position, step)).collect();
         for (from, &(_, partitioner)) in producers.into_iter().zip(&self.0.inputs) {
-            job.edges.push(EdgeSpec {
-                partitioner: Some(partitioner).filter(|&usual| usual != Partitioner::Key),
-                ..EdgeSpec::new(from, &vertex.name)
-            });
+            let mut edge = EdgeSpec::new(from, &vertex.name);
+            if partitioner != Partitioner::Key {
+                edge.partitioner = Some(partitioner);
+            }
+            job.edges.push(edge);
         }
         added.push(self.clone());
         job.vertices.push(vertex.clone());
@@ -210,12 +212,9 @@ impl Dataset {
     }
 }
 
-impl Scenario {
-    /// Adds a job that computes the dataset. Its closures join the scenario's registry.
-    pub fn job(mut self, name: &str, dataset: &Dataset) -> Scenario {
-        let mut job = JobSpec::new(name);
-        dataset.add_to(&mut job, &mut self.registry, &mut Vec::new());
-        self.jobs.push(job);
-        self
-    }
+/// Returns a job that computes the dataset, and adds the dataset's closures to the registry.
+pub(crate) fn to_job(dataset: &Dataset, name: &str, registry: &mut Registry) -> JobSpec {
+    let mut job = JobSpec::new(name);
+    dataset.add_to(&mut job, registry, &mut Vec::new());
+    job
 }

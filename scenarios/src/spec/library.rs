@@ -11,7 +11,7 @@ pub struct Bundled {
 }
 
 impl Bundled {
-    /// The first line of its opening comment.
+    /// Returns the first line of the scenario's opening comment.
     pub fn summary(&self) -> &'static str {
         self.text.lines().next().unwrap_or("").trim_start_matches("# ")
     }
@@ -51,7 +51,7 @@ bundle![
     "random"
 ];
 
-/// Ignores letter case. The error offers the nearest name.
+/// Finds a bundled scenario by its name, in any letter case. The error offers the nearest name.
 pub fn find(name: &str) -> Result<&'static Bundled, Error> {
     let found = BUNDLED.iter().find(|bundled| bundled.name.eq_ignore_ascii_case(name));
     found.ok_or_else(|| Error::new(name, unknown("bundled scenario", name, BUNDLED.iter().map(|bundled| bundled.name))))

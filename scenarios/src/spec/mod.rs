@@ -1,10 +1,23 @@
 //! What a scenario says: the file format, loading and writing it, and overrides from the command line.
 
-pub mod dataset;
+pub(crate) mod cluster;
+pub(crate) mod dataset;
+pub(crate) mod document;
 pub mod format;
 pub mod library;
-pub mod load;
-pub mod provenance;
-pub mod registry;
-pub mod resize;
-pub mod scenario;
+pub(crate) mod load;
+mod overrides;
+mod provenance;
+pub(crate) mod registry;
+mod scenario;
+mod table;
+pub(crate) mod write;
+
+pub use dataset::Dataset;
+pub(crate) use document::Document;
+pub use overrides::Overrides;
+pub use provenance::Notes;
+#[cfg(feature = "import")]
+pub(crate) use provenance::Provenance;
+pub use registry::Registry;
+pub use scenario::Scenario;

@@ -1,68 +1,11 @@
 //! Where each part of a scenario came from, so that an error can name the file and the line.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use toml::Table;
-use toml::de::{DeTable, DeValue};
 
+use super::document::Document;
 use crate::error::{Error, Problem};
-use crate::file::read_text;
-
-const LARGEST_SCENARIO: u64 = 64 << 20;
-/// The parser takes some hundred bytes for each, so the size of a file alone does not bound its memory.
-const MOST_SEPARATORS: usize = 3_000_000;
-
-#[derive(Clone, Debug)]
-pub(crate) struct Document {
-    name: Arc<str>,
-    pub text: Arc<str>,
-}
-
-impl Document {
-    pub fn new(name: &str, text: &str) -> Document {
-        Document { name: name.into(), text: text.into() }
-    }
-
-    pub fn read(path: &Path) -> Result<Document, Error> {
-        let text = read_text(path, LARGEST_SCENARIO)?;
-        if text.bytes().filter(|byte| b",=.[{\n".contains(byte)).count() > MOST_SEPARATORS {
-            let what = "commas, equals signs, dots, opening brackets and line ends";
-            return Err(Error::new(path.display(), format!("has more than the limit of {MOST_SEPARATORS} {what}")));
-        }
-        Ok(Document::new(&path.to_string_lossy(), &text))
-    }
-
-    pub fn table_as_written(&self) -> Result<Table, Error> {
-        self.text.parse::<Table>().map_err(|error| {
-            Error::new(&self.name, format!("this is not valid TOML: {}", error.message()))
-                .at(&self.text, error.span().map_or(0, |span| span.start))
-        })
-    }
-
-    /// Points at the key, or at the nearest table around it that the text has.
-    pub fn locate(&self, Problem { path, message }: Problem) -> Error {
-        let error = Error::new(&self.name, message);
-        let Ok(root) = DeTable::parse(&self.text) else { return error };
-        let (root, mut offset) = (DeValue::Table(root.into_inner()), None);
-        let mut value = &root;
-        for part in path.split('.') {
-            let found = match value {
-                DeValue::Table(table) => table
-                    .iter()
-                    .find(|(key, _)| key.get_ref().eq_ignore_ascii_case(part))
-                    .map(|(key, value)| (key.span(), value)),
-                DeValue::Array(items) => {
-                    part.parse().ok().and_then(|index: usize| items.get(index)).map(|item| (item.span(), item))
-                }
-                _ => None,
-            };
-            let Some((span, next)) = found else { break };
-            (offset, value) = (Some(span.start), next.get_ref());
-        }
-        offset.map_or(error.clone(), |offset| error.at(&self.text, offset))
-    }
-}
 
 /// What there is to say about an import, or about the options that changed a scenario. Each note is a sentence.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -74,8 +17,9 @@ pub struct Notes {
     pub assumptions: Vec<String>,
 }
 
+/// The files and the options that a scenario was put together from.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Origin {
+pub(crate) struct Provenance {
     pub notes: Arc<Notes>,
     document: Option<Document>,
     /// Files of added faults, each with the index of its first fault.
@@ -86,15 +30,15 @@ pub(crate) struct Origin {
     pub stated: Arc<Table>,
 }
 
-impl Origin {
-    pub fn of(document: Document) -> Origin {
-        Origin { document: Some(document), ..Origin::default() }
+impl Provenance {
+    pub fn of(document: Document) -> Provenance {
+        Provenance { document: Some(document), ..Provenance::default() }
     }
 
-    /// An import has no text to point into.
+    /// Describes an imported scenario, which has no text to point into.
     #[cfg(feature = "import")]
-    pub fn imported(path: &Path, notes: Notes) -> Origin {
-        Origin { notes: notes.into(), ..Origin::of(Document::new(&path.to_string_lossy(), "")) }
+    pub fn imported(path: &std::path::Path, notes: Notes) -> Provenance {
+        Provenance { notes: notes.into(), ..Provenance::of(Document::new(&path.to_string_lossy(), "")) }
     }
 
     pub fn name(&self) -> &str {
@@ -105,6 +49,7 @@ impl Origin {
         self.stated.get(table).is_some_and(|table| table.get(key).is_some())
     }
 
+    /// Blames the option, the file of added faults or the line that the problem's key came from.
     pub fn locate(&self, problem: Problem) -> Error {
         let is_inside = |inner: &str, outer: &str| {
             inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
@@ -121,8 +66,8 @@ impl Origin {
                 problem.message,
             ));
         }
-        let below = self.options.iter().rfind(|(path, _)| is_inside(path, &problem.path));
-        match (self.document.as_ref().map(|document| document.locate(problem.clone())), below) {
+        let option_below = self.options.iter().rfind(|(path, _)| is_inside(path, &problem.path));
+        match (self.document.as_ref().map(|document| document.locate(problem.clone())), option_below) {
             (Some(error), None) | (Some(error @ Error { line: Some(_), .. }), _) => error,
             (_, Some((_, option))) => Error::new(option, problem.message),
             (None, None) => Error::new(format!("scenario, at {}", problem.path), problem.message),

@@ -6,9 +6,9 @@ use wavetank_engine::graph::Pool;
 use wavetank_engine::settings::Settings;
 use wavetank_sim::{DiskConfig, NetworkConfig, StoreConfig};
 
-use crate::spec::format::{Arrival, ClusterSpec, Expect, ExploreLimits, FORMAT, Fault, JobSpec};
-use crate::spec::provenance::{Notes, Origin};
-use crate::spec::registry::Registry;
+use super::format::{Arrival, ClusterSpec, Expect, ExploreLimits, FORMAT, Fault, JobSpec};
+use super::provenance::{Notes, Provenance};
+use super::registry::Registry;
 
 /// Jobs, a cluster, settings and faults: all that a run depends on.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -41,7 +41,7 @@ pub struct Scenario {
     #[serde(skip)]
     pub registry: Registry,
     #[serde(skip)]
-    pub(crate) origin: Origin,
+    pub(crate) provenance: Provenance,
 }
 
 impl Default for Scenario {
@@ -62,25 +62,26 @@ impl Default for Scenario {
             explore: ExploreLimits::default(),
             expect: Expect::default(),
             registry: Registry::new(),
-            origin: Origin::default(),
+            provenance: Provenance::default(),
         }
     }
 }
 
+// The methods that load, run and explore a scenario are in `crate::api`.
 impl Scenario {
-    /// The JSON Schema of a scenario file, for editors. It has the keys and words in lower case only.
+    /// Returns the JSON Schema of a scenario file, for editors. It has the keys and words in lower case only.
     pub fn schema() -> serde_json::Value {
         schemars::generate::SchemaSettings::draft07().into_generator().into_root_schema_for::<Scenario>().to_value()
     }
 
-    /// The file or the bundled scenario that it was read from.
+    /// Names the file or the bundled scenario that this one was read from.
     pub fn name(&self) -> &str {
-        self.origin.name()
+        self.provenance.name()
     }
 
-    /// What there is to know about how a log or a plan was read, and about the changes made to it.
+    /// Returns the notes on how a log or a plan was read, and on the overrides that were applied.
     pub fn notes(&self) -> &Notes {
-        &self.origin.notes
+        &self.provenance.notes
     }
 
     /// Adds your own parts and checks.
@@ -102,8 +103,8 @@ mod seed {
     }
 
     pub fn serialize<S: Serializer>(&seed: &u64, serializer: S) -> Result<S::Ok, S::Error> {
-        if i64::try_from(seed).is_ok() { Written::Number(seed) } else { Written::Text(seed.to_string()) }
-            .serialize(serializer)
+        let written = if i64::try_from(seed).is_ok() { Written::Number(seed) } else { Written::Text(seed.to_string()) };
+        written.serialize(serializer)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {

@@ -17,7 +17,7 @@ pub(super) struct Bundle {
 }
 
 impl Bundle {
-    /// Replaces the one that an earlier command left in `out`.
+    /// Makes the bundle in `out`, and replaces one that an earlier command left there.
     pub fn new(out: &Path) -> Result<Bundle, Error> {
         let bundle = Bundle { folder: out.join("spark-bundle"), log: out.join("spark.log") };
         let fill = |folder: &Path| {
@@ -28,7 +28,7 @@ impl Bundle {
             fs::copy(env::current_exe()?, folder.join("wavetank"))?;
             fs::write(folder.join("run_shards.py"), SCRIPT)
         };
-        fill(&bundle.folder).map_err(|error: io::Error| bundle.trouble(error))?;
+        fill(&bundle.folder).map_err(|error: io::Error| bundle.unwritable(error))?;
         Ok(bundle)
     }
 
@@ -37,10 +37,11 @@ impl Bundle {
         let refuse = |message: String| Error::new(format!("--spark {master}"), message);
         let program =
             env::var_os("SPARK_HOME").map_or("spark-submit".into(), |home| Path::new(&home).join("bin/spark-submit"));
-        let (log, log_too) =
-            File::create(&self.log).and_then(|log| Ok((log.try_clone()?, log))).map_err(|error| self.trouble(error))?;
+        let (log, log_too) = File::create(&self.log)
+            .and_then(|log| Ok((log.try_clone()?, log)))
+            .map_err(|error| self.unwritable(error))?;
         // A relative path with a colon would be taken for a URL.
-        let folder = std::path::absolute(&self.folder).map_err(|error| self.trouble(error))?;
+        let folder = std::path::absolute(&self.folder).map_err(|error| self.unwritable(error))?;
         let mut submit = Command::new(&program);
         submit
             .args(["--master", master, "--deploy-mode", "client"])
@@ -55,7 +56,7 @@ impl Bundle {
                 return Err(refuse(format!(
                     "Spark failed, as {} tells in full: {}",
                     self.log.display(),
-                    self.last_complaint()
+                    self.last_error()
                 )));
             }
             Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -67,13 +68,13 @@ impl Bundle {
         Ok((1..).map(|number| self.folder.join(format!("shard-{number}"))).take_while(|shard| shard.exists()).collect())
     }
 
-    fn last_complaint(&self) -> String {
+    fn last_error(&self) -> String {
         let log = String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned();
-        let complaint = log.lines().rfind(|line| ["Error:", "Exception:"].iter().any(|word| line.contains(word)));
-        complaint.or(log.lines().last()).unwrap_or_default().trim().into()
+        let error = log.lines().rfind(|line| ["Error:", "Exception:"].iter().any(|word| line.contains(word)));
+        error.or(log.lines().last()).unwrap_or_default().trim().into()
     }
 
-    fn trouble(&self, error: io::Error) -> Error {
+    fn unwritable(&self, error: io::Error) -> Error {
         Error::unwritable(&self.folder, error)
     }
 }

@@ -1,5 +1,5 @@
-//! Which earlier event each event follows from. Only what departs from a plain run has a cause, so every chain starts at
-//! a fault, an error in user code, or a choice of the driver.
+//! Works out which earlier event each event follows from. Only what departs from a plain run has a cause, so every
+//! chain starts at a fault, an error in user code, or a choice of the driver.
 
 use std::collections::BTreeMap;
 
@@ -8,12 +8,12 @@ use wavetank_engine::history::{Claim, Failure, JobOutcome, Loss};
 use wavetank_engine::ids::{AttemptId, JobId, TaskId, WorkerId};
 use wavetank_sim::Fact;
 
-use crate::history::event::{Event, Subject, Turn, What};
-use crate::spec::format::FaultKind;
+use crate::history::{Event, EventBody, FaultEvent, Subject};
+use crate::run::fault::{Affects, affects};
 
-/// Something that an event can befall.
+/// Something that can get into trouble.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Party {
+enum Entity {
     Attempt(AttemptId),
     Task(TaskId),
     Worker(WorkerId),
@@ -23,41 +23,41 @@ enum Party {
     Network,
 }
 
-/// For each event, where in the history its cause is.
+/// Returns for each event the position of its cause in the history.
 pub(super) fn trace(history: &[Event], setup: &Setup) -> Vec<Option<usize>> {
-    let mut last_mishap = BTreeMap::<Party, usize>::new();
+    let mut last_trouble = BTreeMap::<Entity, usize>::new();
     let cause = |(index, event): (usize, &Event)| {
         let (suspects, victims) = roles(event, event.subject(setup));
-        let cause = suspects.into_iter().flatten().find_map(|party| last_mishap.get(&party).copied());
-        last_mishap.extend(victims.into_iter().flatten().map(|party| (party, index)));
+        let cause = suspects.into_iter().flatten().find_map(|entity| last_trouble.get(&entity).copied());
+        last_trouble.extend(victims.into_iter().flatten().map(|entity| (entity, index)));
         cause
     };
     history.iter().enumerate().map(cause).collect()
 }
 
-type Parties = Vec<Option<Party>>;
+type Entities = Vec<Option<Entity>>;
 
-/// Whose last mishap explains the event, the likeliest first, and for whom it is a mishap itself.
-fn roles(event: &Event, subject: Subject) -> (Parties, Parties) {
+/// Returns the entities whose last trouble may explain the event, the likeliest first, and those for which the event is
+/// trouble itself.
+fn roles(event: &Event, subject: Subject) -> (Entities, Entities) {
     use Claim::*;
-    let (attempt, task) = (subject.attempt.map(Party::Attempt), subject.task.map(Party::Task));
-    let (worker, job) = (subject.worker.map(Party::Worker), subject.job.map(Party::Job));
-    let (driver, network) = (Some(Party::Driver), Some(Party::Network));
+    let (attempt, task) = (subject.attempt.map(Entity::Attempt), subject.task.map(Entity::Task));
+    let (worker, job) = (subject.worker.map(Entity::Worker), subject.job.map(Entity::Job));
+    let (driver, network) = (Some(Entity::Driver), Some(Entity::Network));
     match &event.what {
-        What::Turn(Turn::FaultFired(strike)) => match strike.kind {
-            FaultKind::DriverFailover => (vec![], vec![driver]),
-            FaultKind::Cancel | FaultKind::Stop => (vec![], vec![job]),
-            FaultKind::Partition | FaultKind::Drop | FaultKind::Delay | FaultKind::Duplicate => {
-                (vec![], vec![worker, network])
-            }
-            _ => (vec![], vec![attempt.or(worker)]),
+        EventBody::Turn(FaultEvent::FaultFired(fired)) => match affects(fired.kind) {
+            Affects::Driver => (vec![], vec![driver]),
+            Affects::Job => (vec![], vec![job]),
+            Affects::Network => (vec![], vec![worker, network]),
+            Affects::Worker => (vec![], vec![attempt.or(worker)]),
         },
-        What::Turn(Turn::FaultLifted(_)) | What::Fact(Fact::FileTorn { .. } | Fact::ProcessExited { .. }) => {
+        EventBody::Turn(FaultEvent::FaultLifted(_))
+        | EventBody::Fact(Fact::FileTorn { .. } | Fact::ProcessExited { .. }) => {
             (vec![worker, network, driver], vec![])
         }
-        What::Fact(Fact::StoreReplyLost) => (vec![worker, network], vec![]),
-        What::Fact(Fact::StoreRefused { .. }) => (vec![driver], vec![]),
-        What::Claim(claim) => match claim {
+        EventBody::Fact(Fact::StoreReplyLost) => (vec![worker, network], vec![]),
+        EventBody::Fact(Fact::StoreRefused { .. }) => (vec![driver], vec![]),
+        EventBody::Claim(claim) => match claim {
             TermBegan { .. } => (vec![driver], vec![driver]),
             WorkerLost { .. } | OutputsDisowned { cause: Loss::Declared, .. } => {
                 (vec![worker, network, driver], vec![worker])
@@ -66,8 +66,8 @@ fn roles(event: &Event, subject: Subject) -> (Parties, Parties) {
             OutputLost { cause: Loss::FetchFailed, .. } => (vec![job, worker], vec![task, worker]),
             OutputLost { .. } => (vec![worker], vec![task, job]),
             TaskFailed { failure: Failure::Fetch(fetch), .. } => {
-                let producer = Some(Party::Task(fetch.producer));
-                (vec![fetch.server.map(Party::Worker), producer, network, worker], vec![attempt, task, job, producer])
+                let producer = Some(Entity::Task(fetch.producer));
+                (vec![fetch.server.map(Entity::Worker), producer, network, worker], vec![attempt, task, job, producer])
             }
             TaskFailed { failure: Failure::UserError { .. }, .. } => (vec![], vec![attempt, task, job]),
             TaskFailed { failure: Failure::CommitDenied, .. } => (vec![task, network], vec![attempt, task, job]),

@@ -1,104 +1,64 @@
 //! The story of a run: from each fault, through what the driver believed and did, to the end or the broken check.
 //!
-//! It is made from the history alone. Each event is put in words and traced to its cause, like events
-//! are merged, and the passages that matter most to the plot are kept.
+//! A story is made from the history alone. Each event is put into words and traced to its cause. Then the events that
+//! matter are selected, and similar ones are merged into one line.
 
 mod causes;
-mod passage;
+mod divergence;
+mod line;
+mod merge;
 mod phrase;
-mod plot;
-mod turning_point;
+mod selection;
+mod wording;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
-use passage::Passage;
-use phrase::Narrator;
-use plot::Plot;
-use turning_point::TurningPoint;
+use divergence::Divergence;
+use merge::MergedLine;
+use selection::Selection;
 use wavetank_engine::history::{Claim, JobOutcome};
 use wavetank_engine::ids::AttemptId;
 use wavetank_sim::Time;
+use wording::Narrator;
 
-use crate::analysis::traced_run::Chronicle;
+use super::traced_run::TracedRun;
+use crate::check::Violation;
 use crate::describe::{self, count};
-use crate::history::event::{Event, Turn, What};
-use crate::run::Violation;
+use crate::history::{Event, EventBody, FaultEvent};
+
+pub use line::{Line, Role, Story};
 
 const USUAL_LINES: usize = 12;
 const LINES_FOR_EACH_FAULT: usize = 3;
 const MOST_LINES: usize = 22;
 
-/// The chain of causes in a run, from each fault to the verdict.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Story {
-    pub lines: Vec<Line>,
-}
-
-/// One step of a story.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Line {
-    pub at: Time,
-    pub text: String,
-    pub role: Role,
-    /// The attempt that it is about, or the first of several.
-    pub attempt: Option<AttemptId>,
-}
-
-/// The part that a line plays in its story.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
-#[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Role {
-    Fault,
-    Step,
-    /// The step at which things went wrong.
-    TurningPoint,
-    /// The last line.
-    Verdict,
-}
-
-impl fmt::Display for Story {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.lines.iter().try_for_each(|line| {
-            let mark = if line.role == Role::TurningPoint { "WRONG: " } else { "" };
-            writeln!(f, "  {:>9}  {mark}{}", describe::time(line.at), line.text.replace(char::is_control, " "))
-        })
-    }
-}
-
-impl Chronicle {
+impl TracedRun {
+    /// Tells the story of the run.
     pub fn story(&self) -> Story {
-        let violation = self.run.flaw();
-        let broke_at = violation.as_ref().and_then(|it| it.event).map(|index| index as usize);
-        let is_over = |event: &Event| event.what == What::Turn(Turn::Healed) && self.run.virtual_time <= event.at;
-        let end =
-            broke_at.map(|index| index + 1).or(self.history.iter().position(is_over)).unwrap_or(self.history.len());
-        let turning_point = TurningPoint::find(self);
-        let end = end.max(turning_point.as_ref().map_or(0, |point| point.index + 1)).min(self.history.len());
-        let message = violation.as_ref().filter(|it| it.check != "expect").map(|it| &*it.message);
-        let plot = Plot::new(
-            self,
-            end,
-            message,
-            [broke_at, turning_point.as_ref().filter(|it| it.is_wrong).map(|it| it.index)],
-        );
+        let violation = self.run.first_violation();
+        let broke_at = violation.as_ref().and_then(|violation| violation.event).map(|index| index as usize);
+        let divergence = Divergence::find(self);
+        let end = self.end_of_story(broke_at, divergence.as_ref());
+        let message =
+            violation.as_ref().filter(|violation| violation.check != "expect").map(|violation| &*violation.message);
+        let wrong_step =
+            divergence.as_ref().filter(|divergence| divergence.is_wrong).map(|divergence| divergence.index);
+        let selection = Selection::new(self, end, message, [broke_at, wrong_step]);
 
-        let mut passages = plot.passages(turning_point.as_ref(), broke_at);
-        let anchor =
-            turning_point.map(|point| point.index).or(broke_at).unwrap_or(if message.is_some() { end } else { 0 });
-        passages.sort_by_key(|passage| (Reverse(passage.first.priority), passage.first.index.abs_diff(anchor)));
-        passages.truncate(MOST_LINES.min(USUAL_LINES + LINES_FOR_EACH_FAULT * plot.followed_faults.len()));
-        passages.sort_by_key(|passage| passage.first.index);
-        let mut lines: Vec<Line> = passages.into_iter().map(Passage::into_line).collect();
+        // Among lines of equal priority, those nearest to where things went wrong are kept.
+        let mut merged = selection.lines(divergence.as_ref(), broke_at);
+        let otherwise = if message.is_some() { end } else { 0 };
+        let centre = divergence.map(|divergence| divergence.index).or(broke_at).unwrap_or(otherwise);
+        merged.sort_by_key(|line| (Reverse(line.first.priority), line.first.index.abs_diff(centre)));
+        merged.truncate(MOST_LINES.min(USUAL_LINES + LINES_FOR_EACH_FAULT * selection.followed_faults.len()));
+        merged.sort_by_key(|line| line.first.index);
+        let mut lines: Vec<Line> = merged.into_iter().map(MergedLine::into_line).collect();
 
         let text = match violation {
             Some(violation) if violation.check == Violation::INCONCLUSIVE => violation.message,
             Some(violation) => format!("the check `{}` breaks: {}", violation.check, violation.message),
-            None => self.happy_ending(plot.faults_left_out),
+            None => self.describe_success(selection.faults_left_out),
         };
         let at = broke_at.map_or(self.run.virtual_time, |index| self.history[index].at);
         let attempt = broke_at.and_then(|index| self.history[index].subject(&self.model.setup).attempt);
@@ -106,32 +66,50 @@ impl Chronicle {
         Story { lines }
     }
 
-    fn happy_ending(&self, faults_left_out: usize) -> String {
+    /// Returns how many events of the history the story covers.
+    fn end_of_story(&self, broke_at: Option<usize>, divergence: Option<&Divergence>) -> usize {
+        let is_after_jobs =
+            |event: &Event| event.what == EventBody::Turn(FaultEvent::Healed) && self.run.virtual_time <= event.at;
+        let end = match broke_at {
+            Some(index) => index + 1,
+            None => self.history.iter().position(is_after_jobs).unwrap_or(self.history.len()),
+        };
+        end.max(divergence.map_or(0, |divergence| divergence.index + 1)).min(self.history.len())
+    }
+
+    fn describe_success(&self, faults_left_out: usize) -> String {
         let succeeded = self.run.jobs.iter().filter(|job| job.ending == Some(JobOutcome::Succeeded)).count();
         let jobs = match &self.run.jobs[..] {
             [only] if succeeded == 1 => format!("{} has succeeded, and ", describe::job(&only.name)),
             [_] => String::new(),
             all => format!("{succeeded} of {} have succeeded, and ", count(all.len(), "job")),
         };
-        let rest = (faults_left_out > 0).then(|| format!(" ({} not told here)", count(faults_left_out, "more fault")));
-        format!("{jobs}every check has held{}", rest.unwrap_or_default())
+        let mut text = format!("{jobs}every check has held");
+        if faults_left_out > 0 {
+            text += &format!(" ({} not told here)", count(faults_left_out, "more fault"));
+        }
+        text
     }
 
-    /// For each attempt that is not simply its task's first, the chain of events that led to it, the earliest first.
+    /// Returns, for each attempt that is not simply its task's first, the chain of events that led to it, the earliest
+    /// first.
     #[doc(hidden)]
     pub fn reasons(&self) -> BTreeMap<AttemptId, Vec<(Time, String)>> {
         const LONGEST_CHAIN: usize = 4;
         let causes = causes::trace(&self.history, &self.model.setup);
-        let (mut narrator, mut told, mut reasons) = (Narrator::new(self), BTreeMap::new(), BTreeMap::new());
+        let mut narrator = Narrator::new(self);
+        let mut told = BTreeMap::new();
+        let mut reasons = BTreeMap::new();
         let wanted: BTreeSet<usize> = causes.iter().flatten().copied().collect();
         for (index, event) in self.history.iter().enumerate() {
-            told.extend(wanted.contains(&index).then(|| (index, (event.at, narrator.tell(event).text()))));
+            if wanted.contains(&index) {
+                told.insert(index, (event.at, narrator.tell(event).text()));
+            }
             if let (Some(Claim::TaskLaunched { who, .. }), Some(cause)) = (event.claim(), causes[index]) {
                 let chain = std::iter::successors(Some(cause), |&step| causes[step]).take(LONGEST_CHAIN);
-                reasons.insert(
-                    who.attempt,
-                    chain.collect::<Vec<_>>().iter().rev().map(|step| told[step].clone()).collect(),
-                );
+                let mut steps: Vec<_> = chain.map(|step| told[&step].clone()).collect();
+                steps.reverse();
+                reasons.insert(who.attempt, steps);
             }
             narrator.advance(event);
         }

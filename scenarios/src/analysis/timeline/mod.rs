@@ -5,8 +5,6 @@ mod critical;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-pub(crate) use critical::Stint;
-pub use critical::{CriticalPath, Leg, Spent};
 use wavetank_engine::Setup;
 use wavetank_engine::graph::Pattern;
 use wavetank_engine::history::{AttemptRef, Claim, Failure, Locality};
@@ -14,8 +12,17 @@ use wavetank_engine::ids::{AttemptId, IdVec, TaskId, VertexId, WorkerId};
 use wavetank_engine::operator::TaskMetrics;
 use wavetank_sim::{Fact, Time};
 
-use crate::history::event::{Event, What};
+use crate::history::{Event, EventBody};
 use crate::run::Run;
+
+/// The earlier name of [`AttemptOutcome`].
+pub use self::AttemptOutcome as Fate;
+pub(crate) use critical::AttemptTimes;
+/// The earlier name of [`PathSegment`].
+pub use critical::PathSegment as Leg;
+/// The earlier name of [`TimeSpent`].
+pub use critical::TimeSpent as Spent;
+pub use critical::{CriticalPath, PathSegment, TimeSpent};
 
 /// One run of a task on a worker.
 #[derive(Clone, Debug)]
@@ -30,16 +37,16 @@ pub struct Attempt {
     pub launched: Time,
     /// When it left its slot, or else when the driver gave it up.
     pub ended: Option<Time>,
-    pub fate: Fate,
+    pub fate: AttemptOutcome,
     /// An attempt that dies with its worker reports none.
     pub metrics: Option<Box<TaskMetrics>>,
-    stint: Stint,
+    times: AttemptTimes,
 }
 
 /// What became of an attempt.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Fate {
+pub enum AttemptOutcome {
     Succeeded,
     /// It succeeded, but its task had to run again or its success was refused.
     Redone,
@@ -50,23 +57,35 @@ pub enum Fate {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Progress {
+struct TaskTimes {
     latest: Option<AttemptId>,
     winner: Option<AttemptId>,
     /// When an attempt last ended, or its output was lost.
     last_change: Time,
 }
 
-/// Hand it each event of a run.
+#[derive(Default)]
+struct WorkerTimes {
+    /// When it last joined.
+    joined: Time,
+    running: Vec<AttemptId>,
+}
+
+#[derive(Default)]
+struct VertexTimes {
+    /// When its latest set was submitted.
+    submitted: Time,
+    last_task_finished: Time,
+}
+
+/// The attempts of a run. Pass each event of the run to [`observe`](Self::observe), in order.
 pub struct Timeline<'a> {
     setup: &'a Setup,
     events: usize,
     attempts: BTreeMap<AttemptId, Attempt>,
-    /// When each worker last joined, and the attempts that it runs.
-    workers: IdVec<WorkerId, (Time, Vec<AttemptId>)>,
-    /// When each vertex's latest set was submitted, and when one of its tasks last finished.
-    vertices: IdVec<VertexId, (Time, Time)>,
-    tasks: IdVec<TaskId, Progress>,
+    workers: IdVec<WorkerId, WorkerTimes>,
+    vertices: IdVec<VertexId, VertexTimes>,
+    tasks: IdVec<TaskId, TaskTimes>,
 }
 
 impl<'a> Timeline<'a> {
@@ -78,17 +97,18 @@ impl<'a> Timeline<'a> {
             attempts: BTreeMap::new(),
             workers: cluster.workers.map(|_| Default::default()),
             vertices: graph.vertices.map(|_| Default::default()),
-            tasks: graph.per_task(Progress::default),
+            tasks: graph.per_task(TaskTimes::default),
         }
     }
 
     pub fn observe(&mut self, event: &Event) {
         match (&event.what, event.worker(self.setup)) {
-            (What::Claim(claim), _) => self.observe_claim(claim, event.at),
-            (What::Fact(Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. }), Some(worker)) => {
-                for id in std::mem::take(&mut self.workers[worker].1) {
-                    (self.attempt(id).ended, self.attempt(id).fate) =
-                        (Some(event.at), Fate::Failed(Failure::WorkerLost));
+            (EventBody::Claim(claim), _) => self.observe_claim(claim, event.at),
+            (EventBody::Fact(Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. }), Some(worker)) => {
+                for id in std::mem::take(&mut self.workers[worker].running) {
+                    let attempt = self.attempt(id);
+                    attempt.ended = Some(event.at);
+                    attempt.fate = AttemptOutcome::Failed(Failure::WorkerLost);
                 }
             }
             _ => {}
@@ -96,7 +116,7 @@ impl<'a> Timeline<'a> {
         self.events += 1;
     }
 
-    /// In the order of their ids.
+    /// Returns the attempts in the order of their ids.
     pub fn attempts(&self) -> impl Iterator<Item = &Attempt> {
         self.attempts.values()
     }
@@ -104,86 +124,97 @@ impl<'a> Timeline<'a> {
     pub fn critical_path(&self, run: &Run) -> CriticalPath {
         let spans: Vec<Option<Range<Time>>> =
             run.jobs.iter().map(|job| Some(job.start?..job.end.unwrap_or(run.virtual_time))).collect();
-        CriticalPath::find(&self.setup.graph, &spans, self.attempts().map(|attempt| attempt.stint))
+        CriticalPath::find(&self.setup.graph, &spans, self.attempts().map(|attempt| attempt.times))
     }
 
     fn observe_claim(&mut self, claim: &Claim, now: Time) {
         match *claim {
-            Claim::WorkerAdded { worker, .. } => self.workers[worker].0 = now,
-            Claim::SetSubmitted { vertex, .. } => self.vertices[vertex].0 = now,
+            Claim::WorkerAdded { worker, .. } => self.workers[worker].joined = now,
+            Claim::SetSubmitted { vertex, .. } => self.vertices[vertex].submitted = now,
             Claim::TaskLaunched { who, slot, locality, speculative, .. } => {
-                let (stint, event) = (self.stint(who, speculative, now), self.events);
+                let times = match self.tasks[who.task].latest {
+                    Some(original) if speculative => {
+                        AttemptTimes { ended: Time::MAX, ..self.attempts[&original].times }
+                    }
+                    _ => self.attempt_times(who, now),
+                };
                 let attempt = Attempt {
                     who,
                     slot,
                     locality,
                     is_speculative: speculative,
-                    event,
+                    event: self.events,
                     launched: now,
                     ended: None,
-                    fate: Fate::Open,
+                    fate: AttemptOutcome::Open,
                     metrics: None,
-                    stint,
+                    times,
                 };
                 self.attempts.insert(who.attempt, attempt);
                 self.tasks[who.task].latest = Some(who.attempt);
             }
-            Claim::TaskStarted { who, .. } => self.workers[who.worker].1.push(who.attempt),
+            Claim::TaskStarted { who, .. } => self.workers[who.worker].running.push(who.attempt),
             Claim::TaskEnded { who, ref failure, ref metrics, .. } => {
-                self.workers[who.worker].1.retain(|&other| other != who.attempt);
+                self.workers[who.worker].running.retain(|&other| other != who.attempt);
                 let attempt = self.attempt(who.attempt);
-                attempt.stint.ended = attempt.stint.ended.min(now);
-                (attempt.ended, attempt.metrics) = (Some(now), Some(metrics.clone()));
+                attempt.times.ended = attempt.times.ended.min(now);
+                attempt.ended = Some(now);
+                attempt.metrics = Some(metrics.clone());
                 // The driver has the last word, if it ever hears of it.
-                if attempt.fate == Fate::Open {
-                    attempt.fate = failure
-                        .clone()
-                        .map_or(Fate::Redone, |it| if it == Failure::Killed { Fate::Killed } else { Fate::Failed(it) });
+                if attempt.fate == AttemptOutcome::Open {
+                    attempt.fate = match failure {
+                        None => AttemptOutcome::Redone,
+                        Some(Failure::Killed) => AttemptOutcome::Killed,
+                        Some(failure) => AttemptOutcome::Failed(failure.clone()),
+                    };
                 }
             }
             Claim::OutputLost { who, .. } => self.tasks[who.task].last_change = now,
             Claim::TaskFinished { who, .. } => {
-                self.vertices[self.setup.graph.vertex_id(who.task)].1 = now;
+                self.vertices[self.setup.graph.vertex_id(who.task)].last_task_finished = now;
                 if let Some(earlier) = self.tasks[who.task].winner.replace(who.attempt) {
-                    self.attempt(earlier).fate = Fate::Redone;
+                    self.attempt(earlier).fate = AttemptOutcome::Redone;
                 }
-                self.settle(who, Fate::Succeeded, now);
+                self.conclude(who, AttemptOutcome::Succeeded, now);
             }
-            Claim::TaskFailed { who, ref failure, .. } => self.settle(who, Fate::Failed(failure.clone()), now),
-            Claim::TaskKilled { who } => self.settle(who, Fate::Killed, now),
-            Claim::TaskFenced { who } => self.settle(who, Fate::Redone, now),
+            Claim::TaskFailed { who, ref failure, .. } => {
+                self.conclude(who, AttemptOutcome::Failed(failure.clone()), now)
+            }
+            Claim::TaskKilled { who } => self.conclude(who, AttemptOutcome::Killed, now),
+            Claim::TaskFenced { who } => self.conclude(who, AttemptOutcome::Redone, now),
             _ => {}
         }
     }
 
-    fn stint(&self, AttemptRef { task, worker, .. }: AttemptRef, is_copy: bool, now: Time) -> Stint {
-        let (graph, Progress { latest, last_change, .. }) = (&self.setup.graph, self.tasks[task]);
-        if let Some(original) = latest.filter(|_| is_copy) {
-            return Stint { ended: Time::MAX, ..self.attempts[&original].stint };
-        }
+    fn attempt_times(&self, AttemptRef { task, worker, .. }: AttemptRef, now: Time) -> AttemptTimes {
+        let graph = &self.setup.graph;
+        let TaskTimes { latest, last_change, .. } = self.tasks[task];
         let input_ready = |edge| match graph.edges[edge].pattern {
-            Pattern::AllToAll => self.vertices[graph.edges[edge].from].1,
+            Pattern::AllToAll => self.vertices[graph.edges[edge].from].last_task_finished,
             _ => {
                 graph.producers(edge, task).map(|producer| self.tasks[producer].last_change).fold(Time::ZERO, Time::max)
             }
         };
-        let submitted = self.vertices[graph.vertex_id(task)].0;
+        let submitted = self.vertices[graph.vertex_id(task)].submitted;
         let ready =
             graph.blocking(&graph.vertex(task).inputs).map(input_ready).fold(submitted.max(last_change), Time::max);
-        Stint {
+        AttemptTimes {
             task,
-            is_first: latest.is_none(),
+            is_first_attempt: latest.is_none(),
             ready,
-            worker_joined: self.workers[worker].0,
+            worker_joined: self.workers[worker].joined,
             launched: now,
             ended: Time::MAX,
         }
     }
 
-    /// An attempt that only had a slot reserved was never launched.
-    fn settle(&mut self, who: AttemptRef, fate: Fate, now: Time) {
+    /// Records the driver's word on an attempt. An attempt that only had a slot reserved was never launched, and is
+    /// skipped.
+    fn conclude(&mut self, who: AttemptRef, fate: AttemptOutcome, now: Time) {
         let Some(attempt) = self.attempts.get_mut(&who.attempt) else { return };
-        (attempt.fate, attempt.stint.ended, attempt.ended) = (fate, now, attempt.ended.or(Some(now)));
+        attempt.fate = fate;
+        attempt.times.ended = now;
+        attempt.ended.get_or_insert(now);
         self.tasks[who.task].last_change = now;
     }
 

@@ -6,121 +6,124 @@
 mod jobs;
 mod settings;
 mod streams;
+mod theme;
 
+use theme::Theme;
 use wavetank_engine::Part;
 use wavetank_sim::Stream;
 
-use super::sample::Dice;
+use super::choices::Draw;
 use crate::error::Error;
+use crate::spec::Scenario;
 use crate::spec::format::{AutoscaleSpec, ClusterSpec, JobSpec, OneOrMany, WorkerGroup};
-use crate::spec::scenario::Scenario;
+use crate::spec::load::with_stated_keys;
 
-/// Some things go wrong only when several choices agree, which independent draws would seldom make them do.
-#[derive(Clone, Copy, PartialEq)]
-enum Theme {
-    Anything,
-    /// Long tasks in several waves behind short ones, on few workers: attempts outlive their sets and meet their twins.
-    Zombies,
-    /// Mostly pipelined edges in shared slots.
-    Pipelines,
-    Streams,
-}
-
-/// What `template` states is kept, and the rest is drawn.
-pub(crate) fn draw(template: &Scenario, seed: u64) -> Result<Scenario, Error> {
-    let dice = |purpose| Stream::new(seed, "random scenario", purpose);
+/// Draws a scenario. What `template` states is kept.
+pub(super) fn draw(template: &Scenario, seed: u64) -> Result<Scenario, Error> {
+    let rng = |purpose| Stream::new(seed, "random scenario", purpose);
     let mut scenario = Scenario {
         seed,
         max_events: template.max_events,
         faults: template.faults.clone(),
         registry: template.registry.clone(),
-        origin: template.origin.clone(),
+        provenance: template.provenance.clone(),
         ..Scenario::default()
     };
-    let theme = dice("theme").one_of(&[
-        Theme::Anything,
-        Theme::Anything,
-        Theme::Anything,
-        Theme::Zombies,
-        Theme::Zombies,
-        Theme::Zombies,
-        Theme::Pipelines,
-        Theme::Streams,
-        Theme::Streams,
-    ]);
-    settings::draw(&mut scenario, theme, &mut dice("settings"));
-    match template.jobs.is_empty() {
-        true if theme == Theme::Streams => streams::draw(&mut scenario, &mut dice("jobs")),
-        true => jobs::draw(&mut scenario, theme, &mut dice("jobs")),
-        false => (scenario.jobs, scenario.pools) = (template.jobs.clone(), template.pools.clone()),
+    let theme = Theme::draw(&mut rng("theme"));
+    settings::draw(&mut scenario, theme, &mut rng("settings"));
+    let draws_jobs = template.jobs.is_empty();
+    if !draws_jobs {
+        scenario.jobs = template.jobs.clone();
+        scenario.pools = template.pools.clone();
+    } else if theme == Theme::Streams {
+        streams::draw(&mut scenario, &mut rng("jobs"));
+    } else {
+        jobs::draw(&mut scenario, theme, &mut rng("jobs"));
     }
     scenario.arrivals = template.arrivals.clone();
-    scenario.cluster = cluster(&scenario.jobs, theme, &mut dice("cluster"));
+    scenario.cluster = cluster(&scenario.jobs, theme, &mut rng("cluster"));
     if template.cluster.workers.is_some() {
         scenario.cluster.groups.clear();
-    } else if let dice = &mut dice("elasticity")
-        && dice.chance(0.1)
-    {
-        make_elastic(&mut scenario, template.jobs.is_empty(), dice);
+    } else {
+        let rng = &mut rng("elasticity");
+        if rng.chance(0.1) {
+            make_elastic(&mut scenario, rng);
+            if draws_jobs {
+                add_lags(&mut scenario.jobs, rng);
+            }
+            scenario.cluster.autoscale = rng.maybe(0.7, |rng| autoscaler(&scenario.cluster, rng));
+        }
     }
-    let mut scenario = scenario.with_stated_keys(template, &["cluster", "network", "disk", "store", "engine"])?;
+    let mut scenario = with_stated_keys(scenario, template, &["cluster", "network", "disk", "store", "engine"])?;
     scenario.engine.without = template.engine.without.clone();
-    if template.jobs.is_empty() && theme != Theme::Streams {
-        place_inputs(&mut scenario, &mut dice("locations"));
+    if draws_jobs && theme != Theme::Streams {
+        place_inputs(&mut scenario, &mut rng("locations"));
     }
     Ok(scenario)
 }
 
-fn cluster(jobs: &[JobSpec], theme: Theme, dice: &mut Stream) -> ClusterSpec {
+fn cluster(jobs: &[JobSpec], theme: Theme, rng: &mut Stream) -> ClusterSpec {
     let (mut workers, mut slots) = match theme {
-        Theme::Zombies => dice.one_of(&[(1, 2), (1, 3), (2, 2), (2, 2), (2, 3), (3, 1)]),
-        _ => (dice.one_of(&[1, 2, 2, 3, 3, 4, 5]), dice.one_of(&[1, 2, 2, 3, 4])),
+        Theme::Zombies => rng.one_of(&[(1, 2), (1, 3), (2, 2), (2, 2), (2, 3), (3, 1)]),
+        _ => (rng.one_of(&[1, 2, 2, 3, 3, 4, 5]), rng.one_of(&[1, 2, 2, 3, 4])),
     };
     // Now and then a region is left too large for the cluster.
-    let needed = jobs.iter().map(pipelined_tasks).max().filter(|_| dice.chance(0.97)).unwrap_or(0);
+    let widest = jobs.iter().map(pipelined_tasks).max().expect("a scenario has a job");
+    let needed = if rng.chance(0.97) { widest } else { 0 };
     while workers * slots < needed {
-        *if dice.chance(0.5) { &mut workers } else { &mut slots } += 1;
+        if rng.chance(0.5) {
+            workers += 1;
+        } else {
+            slots += 1;
+        }
     }
     let asks_for_cpu = jobs.iter().flat_map(|job| &job.vertices).any(|vertex| vertex.min_resources.cpu.is_some());
-    let group = |dice: &mut Stream| WorkerGroup {
-        speed: dice.one_of(&[0.1, 0.3, 1.0, 2.0]),
-        join_at: dice.millis(&[0, 0, 50, 400]),
+    let group = |rng: &mut Stream| WorkerGroup {
+        speed: rng.one_of(&[0.1, 0.3, 1.0, 2.0]),
+        join_at: rng.millis(&[0, 0, 50, 400]),
         ..WorkerGroup::default()
     };
     ClusterSpec {
         workers: Some(workers),
         slots,
-        workers_per_host: dice.one_of(&[1, 1, 1, 2]),
-        racks: dice.one_of(&[1, 1, 2]),
-        cpu: asks_for_cpu.then(|| f64::from(slots) * dice.one_of(&[1.0, 1.5])),
-        groups: dice.maybe(0.25, group).into_iter().collect(),
+        workers_per_host: rng.one_of(&[1, 1, 1, 2]),
+        racks: rng.one_of(&[1, 1, 2]),
+        cpu: asks_for_cpu.then(|| f64::from(slots) * rng.one_of(&[1.0, 1.5])),
+        groups: rng.maybe(0.25, group).into_iter().collect(),
         ..ClusterSpec::default()
     }
 }
 
-/// Workers that warm up, come and go, vertices that lag, and a driver that watches their progress.
-fn make_elastic(Scenario { cluster, jobs, engine, .. }: &mut Scenario, owns_jobs: bool, dice: &mut Stream) {
-    cluster.warm_up = dice.millis(&[0, 30, 300]);
-    engine.disconnect_delay = dice.millis(&[0, 0, 100]);
-    engine.blame_host = dice.chance(0.5);
-    if engine.speculation.is("spark") && dice.chance(0.5) {
+/// Makes workers warm up and leave, and the driver watch the progress of their tasks.
+fn make_elastic(Scenario { cluster, engine, .. }: &mut Scenario, rng: &mut Stream) {
+    cluster.warm_up = rng.millis(&[0, 30, 300]);
+    engine.disconnect_delay = rng.millis(&[0, 0, 100]);
+    engine.blame_host = rng.chance(0.5);
+    if engine.speculation.is("spark") && rng.chance(0.5) {
         engine.speculation = Part::named("late").with("cap", 0.5).with("slow_task", 0.5);
     }
     for group in &mut cluster.groups {
-        group.leave_at = dice.maybe(0.5, |dice| group.join_at + dice.millis(&[0, 200, 1000]));
+        group.leave_at = rng.maybe(0.5, |rng| group.join_at + rng.millis(&[0, 200, 1000]));
     }
-    for vertex in jobs.iter_mut().filter(|_| owns_jobs).flat_map(|job| &mut job.vertices) {
-        (vertex.lag, vertex.warm_up) = (dice.millis(&[0, 0, 20, 500]), dice.millis(&[0, 0, 50]));
+}
+
+fn add_lags(jobs: &mut [JobSpec], rng: &mut Stream) {
+    for vertex in jobs.iter_mut().flat_map(|job| &mut job.vertices) {
+        vertex.lag = rng.millis(&[0, 0, 20, 500]);
+        vertex.warm_up = rng.millis(&[0, 0, 50]);
     }
+}
+
+fn autoscaler(cluster: &ClusterSpec, rng: &mut Stream) -> AutoscaleSpec {
     let stated = cluster.plain_workers() + cluster.groups.len() as u32;
-    cluster.autoscale = dice.maybe(0.7, |dice| AutoscaleSpec {
-        min: dice.between(0, 1),
-        max: stated + dice.between(0, 3),
-        backlog_timeout: dice.millis(&[20, 200]),
-        startup: dice.millis(&[0, 100, 1000]),
-        idle_timeout: dice.millis(&[20, 100, 500]),
+    AutoscaleSpec {
+        min: rng.between(0, 1),
+        max: stated + rng.between(0, 3),
+        backlog_timeout: rng.millis(&[20, 200]),
+        startup: rng.millis(&[0, 100, 1000]),
+        idle_timeout: rng.millis(&[20, 100, 500]),
         recorded_groups: None,
-    });
+    }
 }
 
 fn pipelined_tasks(job: &JobSpec) -> u32 {
@@ -130,19 +133,19 @@ fn pipelined_tasks(job: &JobSpec) -> u32 {
     job.vertices.iter().filter(|vertex| is_piped(&vertex.name)).map(|vertex| vertex.parallelism).sum()
 }
 
-fn place_inputs(scenario: &mut Scenario, dice: &mut Stream) {
+fn place_inputs(scenario: &mut Scenario, rng: &mut Stream) {
     let workers = scenario.cluster.plain_workers();
     let hosts = workers.div_ceil(scenario.cluster.workers_per_host.max(1));
-    let likelihood = if workers == 0 { 0.0 } else { dice.one_of(&[0.0, 0.0, 0.7]) };
+    let likelihood = if workers == 0 { 0.0 } else { rng.one_of(&[0.0, 0.0, 0.7]) };
     for vertex in scenario.jobs.iter_mut().flat_map(|job| &mut job.vertices).filter(|vertex| vertex.source.is_some()) {
-        if dice.chance(likelihood) {
-            let (list, choices) = if dice.chance(0.7) {
+        if rng.chance(likelihood) {
+            let (list, choices) = if rng.chance(0.7) {
                 (&mut vertex.preferred_hosts, hosts)
             } else {
                 (&mut vertex.preferred_workers, workers)
             };
-            *list = (0..dice.between(1, 3)).map(|_| OneOrMany::One(dice.between(0, choices - 1))).collect();
-            vertex.input_size.0 = dice.one_of(&[0, 50_000_000]);
+            *list = (0..rng.between(1, 3)).map(|_| OneOrMany::One(rng.between(0, choices - 1))).collect();
+            vertex.input_size.0 = rng.one_of(&[0, 50_000_000]);
         }
     }
 }

@@ -1,12 +1,15 @@
 //! The ways in which a scenario can be made simpler. Most act on its TOML table, so a new key is shrunk as it is.
 
+use std::ops::Range;
+
 use toml::{Table, Value};
 use wavetank_engine::Part;
 use wavetank_sim::{Distribution, Time};
 
 use crate::file::read_text;
+use crate::spec::Scenario;
 use crate::spec::format::{DurationSpec, EdgeSpec, JobSpec, VertexSpec};
-use crate::spec::scenario::Scenario;
+use crate::spec::load::from_edited_table;
 
 /// Keys that say what an entry is, or whose default is no simpler than a small value.
 const KEPT_KEYS: [&str; 13] = [
@@ -32,7 +35,7 @@ pub(super) struct Edit(Change);
 
 enum Change {
     RemoveKey(Vec<Step>, String),
-    RemoveItems(Vec<Step>, std::ops::Range<usize>),
+    RemoveItems(Vec<Step>, Range<usize>),
     Lower(Vec<Step>, i64),
     /// Takes a vertex out of the middle, so that its consumers read what it read.
     Bypass {
@@ -47,7 +50,7 @@ enum Change {
     Scenario(Box<dyn Fn(&mut Scenario)>),
 }
 
-/// Large steps first.
+/// Lists the edits that apply to the scenario, with the large steps first.
 pub(super) fn edits(scenario: &Scenario, table: &Table, area: Area) -> Vec<Edit> {
     let covers = |other| area == Area::All || area == other;
     let mut changes = Vec::new();
@@ -61,8 +64,10 @@ pub(super) fn edits(scenario: &Scenario, table: &Table, area: Area) -> Vec<Edit>
         ("disk", Area::All),
         ("store", Area::All),
     ] {
-        if let Some(value) = table.get(key).filter(|_| covers(part)) {
-            collect(value, &mut vec![Step::Key(key.into())], &mut changes);
+        if covers(part)
+            && let Some(value) = table.get(key)
+        {
+            collect(value, &[Step::Key(key.into())], &mut changes);
         }
     }
     changes.sort_by_key(|change| !matches!(change, Change::RemoveItems(..)));
@@ -74,77 +79,84 @@ pub(super) fn edits(scenario: &Scenario, table: &Table, area: Area) -> Vec<Edit>
         );
         changes.push(Change::Scenario(Box::new(|scenario| scenario.cluster.slots = 1)));
     }
-    for (job, spec) in scenario.jobs.iter().enumerate().filter(|_| covers(Area::Jobs)) {
-        for (vertex, spec) in spec.vertices.iter().enumerate() {
-            changes.push(Change::Bypass { job, vertex });
-            changes.extend(fewer_lines(spec).into_iter().map(|source| Change::Vertex {
-                job,
-                vertex,
-                change: Box::new(move |spec| spec.source = Some(source.clone())),
-            }));
-            changes.extend(fixed_durations(spec).into_iter().map(|time| Change::Vertex {
-                job,
-                vertex,
-                change: Box::new(move |spec| spec.duration = time.into()),
-            }));
+    if covers(Area::Jobs) {
+        for (job, spec) in scenario.jobs.iter().enumerate() {
+            for (vertex, spec) in spec.vertices.iter().enumerate() {
+                collect_for_vertex(job, vertex, spec, &mut changes);
+            }
         }
     }
     changes.into_iter().map(Edit).collect()
 }
 
-fn collect(value: &Value, path: &mut Vec<Step>, changes: &mut Vec<Change>) {
-    let mut descend = |step, value: &Value, changes: &mut Vec<Change>| {
-        path.push(step);
-        collect(value, path, changes);
-        path.pop();
-    };
-    let mut own = Vec::new();
-    match value {
-        Value::Table(table) => table
-            .iter()
-            .filter(|(key, _)| *key != "without" && *key != "skip")
-            .for_each(|(key, value)| descend(Step::Key(key.clone()), value, &mut own)),
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .filter(|(_, item)| item.is_table())
-            .for_each(|(index, item)| descend(Step::Index(index), item, &mut own)),
-        _ => {}
+fn collect_for_vertex(job: usize, vertex: usize, spec: &VertexSpec, changes: &mut Vec<Change>) {
+    changes.push(Change::Bypass { job, vertex });
+    for source in fewer_lines(spec) {
+        changes.push(Change::Vertex { job, vertex, change: Box::new(move |spec| spec.source = Some(source.clone())) });
     }
-    match value {
-        Value::Table(table) => changes.extend(
-            table
-                .keys()
-                .filter(|key| !KEPT_KEYS.contains(&key.as_str()))
-                .map(|key| Change::RemoveKey(path.clone(), key.clone())),
-        ),
-        // Halves, quarters and so on down to single entries. A list of plain values is only ever cut from its end.
-        Value::Array(items) if items.iter().any(Value::is_table) || items.len() < 8 => {
-            let sizes = std::iter::successors(Some(items.len()), |&size| (size > 1).then(|| size.div_ceil(2)));
-            let ranges = sizes.flat_map(|size| {
-                (0..items.len()).step_by(size.max(1)).rev().map(move |start| start..items.len().min(start + size))
-            });
-            changes.extend(ranges.map(|range| Change::RemoveItems(path.clone(), range)));
-        }
-        Value::Array(items) => changes.push(Change::RemoveItems(path.clone(), items.len() / 2..items.len())),
-        &Value::Integer(number) => {
-            let lower = [1, number / 2, number - number / 8, number - 1]
-                .into_iter()
-                .filter(|lower| (0..number).contains(lower));
-            changes.extend(lower.map(|lower| Change::Lower(path.clone(), lower)));
-        }
-        _ => {}
+    for time in fixed_durations(spec) {
+        changes.push(Change::Vertex { job, vertex, change: Box::new(move |spec| spec.duration = time.into()) });
     }
-    changes.append(&mut own);
 }
 
-/// Each half of a text, and a short one spelt out so that the scenario needs no other file.
+/// Collects the changes to the value at `path`, and then those to the values inside it.
+fn collect(value: &Value, path: &[Step], changes: &mut Vec<Change>) {
+    let inside = |step: Step| [path, &[step]].concat();
+    match value {
+        Value::Table(table) => {
+            for key in table.keys().filter(|key| !KEPT_KEYS.contains(&key.as_str())) {
+                changes.push(Change::RemoveKey(path.to_vec(), key.clone()));
+            }
+            for (key, value) in table.iter().filter(|(key, _)| *key != "without" && *key != "skip") {
+                collect(value, &inside(Step::Key(key.clone())), changes);
+            }
+        }
+        Value::Array(items) => {
+            for range in ranges_to_remove(items) {
+                changes.push(Change::RemoveItems(path.to_vec(), range));
+            }
+            for (index, item) in items.iter().enumerate().filter(|(_, item)| item.is_table()) {
+                collect(item, &inside(Step::Index(index)), changes);
+            }
+        }
+        &Value::Integer(number) => {
+            for lower in [1, number / 2, number - number / 8, number - 1] {
+                if (0..number).contains(&lower) {
+                    changes.push(Change::Lower(path.to_vec(), lower));
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+/// Returns the whole list, its halves, its quarters and so on down to single entries. A long list of plain values only
+/// ever loses its second half.
+fn ranges_to_remove(items: &[Value]) -> Vec<Range<usize>> {
+    let length = items.len();
+    let mut ranges = Vec::new();
+    if length >= 8 && !items.iter().any(Value::is_table) {
+        ranges.push(length / 2..length);
+        return ranges;
+    }
+    let mut size = length.max(1);
+    loop {
+        ranges.extend((0..length).step_by(size).rev().map(|start| start..length.min(start + size)));
+        if size == 1 {
+            return ranges;
+        }
+        size = size.div_ceil(2);
+    }
+}
+
+/// Returns sources with fewer lines of text. A short text is also spelt out, so that the scenario needs no other file.
 fn fewer_lines(vertex: &VertexSpec) -> Vec<Part> {
     let Some(source) = &vertex.source else { return Vec::new() };
     let number = |key| source.get(key).and_then(serde_json::Value::as_u64).map(|number| number as usize);
     let text_of = |key| source.get(key).and_then(serde_json::Value::as_str);
     let halves = |count: usize| {
-        [0..count / 2, count / 2..count, 1..count, 0..count.max(1) - 1].into_iter().filter(move |_| count > 1)
+        let ranges = if count > 1 { vec![0..count / 2, count / 2..count, 1..count, 0..count - 1] } else { Vec::new() };
+        ranges.into_iter()
     };
     if let Some(text) = text_of("text") {
         let lines: Vec<&str> = text.lines().collect();
@@ -171,7 +183,7 @@ fn fixed_durations(vertex: &VertexSpec) -> Vec<Time> {
 }
 
 impl Edit {
-    /// `table` is the scenario's. The result may have loose ends.
+    /// Applies the edit. `table` is the scenario's. The result may still name jobs, vertices or workers that are gone.
     pub fn apply(&self, scenario: &Scenario, table: &Table) -> Option<Scenario> {
         let in_table = |path: &[Step], change: &dyn Fn(&mut Value) -> Option<()>| {
             let mut root = Value::Table(table.clone());
@@ -179,7 +191,7 @@ impl Edit {
                 Step::Key(key) => value.get_mut(key),
                 Step::Index(index) => value.get_mut(*index),
             })?)?;
-            scenario.with_table(std::mem::take(root.as_table_mut()?))
+            from_edited_table(scenario, std::mem::take(root.as_table_mut()?))
         };
         let in_place = |change: &dyn Fn(&mut Scenario)| {
             let mut changed = scenario.clone();
@@ -204,7 +216,8 @@ impl Edit {
     }
 }
 
-/// Its source goes to its consumers if it read none, and its sink to its producers if it had none.
+/// Removes a vertex. Consumers that are left without an input get its source, and producers that are left without an
+/// output get its sink.
 fn bypass(job: &mut JobSpec, index: usize) {
     let gone = job.vertices.remove(index);
     let (inputs, outputs): (Vec<EdgeSpec>, Vec<EdgeSpec>) = job

@@ -2,21 +2,22 @@
 
 mod edit;
 mod repair;
+mod simplifier;
 
-use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-pub(crate) use edit::Area;
-use edit::Edit;
-use toml::Table;
-use wavetank_sim::stable_hash;
-
-use crate::compile::Model;
+use super::draw;
+use super::finding::Finding;
+use crate::check::Violation;
+use crate::compile::{Model, compile};
 use crate::error::Error;
-use crate::explore::finding::Finding;
-use crate::run::{Run, Until, Violation};
+use crate::run::{Run, run_to_first_violation};
+use crate::spec::Scenario;
 use crate::spec::format::{Expect, ExploreLimits};
-use crate::spec::scenario::Scenario;
+use crate::spec::write::to_toml;
+
+pub(super) use edit::Area;
+pub(super) use simplifier::Simplifier;
 
 /// Shrinking stops here even if it could go on. The limit counts events and not time, so the result is repeatable.
 const MOST_EVENTS: u64 = 1_200_000;
@@ -27,69 +28,22 @@ const LEEWAY: u64 = 10_000;
 const SHORT_ENOUGH: usize = 30;
 const OTHER_SEEDS: u64 = 16;
 
-/// Walks from a scenario through ever simpler ones. Its caller says which of them to go on from.
-pub(crate) struct Simplifier {
-    current: Scenario,
-    table: Table,
-    area: Area,
-    edits: Vec<Edit>,
-    /// The next edit, and how many have been tried since one was last accepted.
-    position: usize,
-    tried: usize,
-    seen: BTreeSet<u64>,
-}
-
-impl Simplifier {
-    pub fn new(scenario: Scenario, area: Area) -> Simplifier {
-        let (table, edits, position, tried, seen) = Default::default();
-        let mut simplifier = Simplifier { current: Scenario::default(), table, area, edits, position, tried, seen };
-        simplifier.accept(scenario);
-        simplifier
-    }
-
-    pub fn current(&self) -> &Scenario {
-        &self.current
-    }
-
-    /// The next valid scenario that is one edit simpler, or `None` when all have been tried.
-    pub fn propose(&mut self) -> Option<(Scenario, Model)> {
-        while self.tried < self.edits.len() {
-            let edit = &self.edits[self.position % self.edits.len()];
-            (self.position, self.tried) = (self.position % self.edits.len() + 1, self.tried + 1);
-            let candidate = edit.apply(&self.current, &self.table).and_then(repair::repair);
-            if let Some(candidate) =
-                candidate.filter(|(scenario, _)| self.seen.insert(stable_hash(&scenario.to_toml())))
-            {
-                return Some(candidate);
-            }
-        }
-        None
-    }
-
-    pub fn accept(&mut self, scenario: Scenario) {
-        self.seen.insert(stable_hash(&scenario.to_toml()));
-        self.table = scenario.to_table();
-        self.edits = edit::edits(&scenario, &self.table, self.area);
-        // The edit that has moved up into the accepted one's place is next.
-        (self.current, self.position, self.tried) = (scenario, self.position.saturating_sub(1), 0);
-    }
-}
-
-pub(crate) fn shrink(finding: Finding, stop: &AtomicBool) -> Finding {
-    // Those two say nothing that a smaller scenario could be held to.
+/// Shrinks the finding's scenario until no edit helps, the limit on events is reached, or `stop` is set.
+pub(super) fn shrink(finding: Finding, stop: &AtomicBool) -> Finding {
+    // These two findings give no violation that a smaller scenario could be required to repeat.
     if [Violation::INCONCLUSIVE, Violation::DETERMINISM].contains(&finding.check) {
         return finding;
     }
-    let try_out =
-        |scenario: &Scenario, model: &Model| model.run_until(Until::FirstViolation, scenario, &mut |_| {}).ok();
-    let first = finding.scenario.model().ok().and_then(|model| try_out(&finding.scenario, &model));
-    let Some(mut best) = first.filter(|run| is_alike(run, &finding)) else { return finding };
+    let try_out = |scenario: &Scenario, model: &Model| run_to_first_violation(model, scenario, &mut |_| {}).ok();
+    let first = compile(&finding.scenario).ok().and_then(|model| try_out(&finding.scenario, &model));
+    let Some(mut best) = first.filter(|run| fails_alike(run, &finding)) else { return finding };
     // A default timeout makes a file shorter but can make its run far longer, and that is not simpler.
     let mut budget = best.steps + LEEWAY;
-    let (mut smallest, mut events_left) = (finding.scenario.clone(), MOST_EVENTS.max(100 * budget));
+    let mut smallest = finding.scenario.clone();
+    let mut events_left = MOST_EVENTS.max(100 * budget);
     for seeds in [1, OTHER_SEEDS] {
         let mut simplifier = Simplifier::new(smallest, Area::All);
-        let is_worth_it = |scenario: &Scenario| seeds == 1 || scenario.to_toml().lines().count() > SHORT_ENOUGH;
+        let is_worth_it = |scenario: &Scenario| seeds == 1 || to_toml(scenario).lines().count() > SHORT_ENOUGH;
         while events_left > 0
             && !stop.load(Ordering::Relaxed)
             && is_worth_it(simplifier.current())
@@ -100,41 +54,41 @@ pub(crate) fn shrink(finding: Finding, stop: &AtomicBool) -> Finding {
                 candidate.seed = seed;
                 let Some(run) = try_out(&candidate, &model) else { break };
                 events_left = events_left.saturating_sub(run.steps);
-                if is_alike(&run, &finding) {
-                    (budget, best) = (budget.min(run.steps + LEEWAY), run);
+                if fails_alike(&run, &finding) {
+                    budget = budget.min(run.steps + LEEWAY);
+                    best = run;
                     simplifier.accept(candidate);
                     break;
                 }
             }
         }
-        smallest = simplifier.current;
+        smallest = simplifier.into_current();
     }
     Finding { message: best.violations.swap_remove(0).message, scenario: smallest, ..finding }
 }
 
-/// A panic counts under `abort`, but is no stand-in for another violation of that check.
-fn is_alike(run: &Run, finding: &Finding) -> bool {
+/// Returns whether the run breaks the same check first. A panic counts under `abort`, but it does not stand for another
+/// violation of that check.
+fn fails_alike(run: &Run, finding: &Finding) -> bool {
     let is_panic = |message: &str| message.starts_with("panic");
     run.violations
         .first()
         .is_some_and(|first| first.check == finding.check && is_panic(&first.message) == is_panic(&finding.message))
 }
 
-impl Scenario {
-    /// The simplest scenario found that breaks the same check, or `None` if this one breaks none. If it passes as it
-    /// is, the faults that exploration draws for its seed are tried too.
-    pub fn shrink(&self) -> Result<Option<Finding>, Error> {
-        let fail = |scenario: Scenario| -> Result<Option<Finding>, Error> {
-            let run = scenario.model()?.run_until(Until::FirstViolation, &scenario, &mut |_| {})?;
-            Ok(run.flaw().map(|violation| shrink(Finding::new(violation, scenario), &AtomicBool::new(false))))
-        };
-        match fail(Scenario {
-            expect: Expect::default(),
-            explore: ExploreLimits::default(),
-            ..self.drawn()?.into_owned()
-        })? {
-            None => fail(self.explored(self.seed)?),
-            found => Ok(found),
-        }
+/// Shrinks the scenario if it fails. If it passes as it is, the faults that exploration draws for its seed are tried
+/// too.
+pub(crate) fn shrink_scenario(scenario: &Scenario) -> Result<Option<Finding>, Error> {
+    let drawn = draw::for_run(scenario)?.into_owned();
+    let as_it_is = Scenario { expect: Expect::default(), explore: ExploreLimits::default(), ..drawn };
+    let mut finding = find_failure(as_it_is)?;
+    if finding.is_none() {
+        finding = find_failure(draw::for_exploration(scenario, scenario.seed)?)?;
     }
+    Ok(finding.map(|finding| shrink(finding, &AtomicBool::new(false))))
+}
+
+fn find_failure(scenario: Scenario) -> Result<Option<Finding>, Error> {
+    let run = run_to_first_violation(&compile(&scenario)?, &scenario, &mut |_| {})?;
+    Ok(run.first_violation().map(|violation| Finding::new(violation, scenario)))
 }

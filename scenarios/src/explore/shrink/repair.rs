@@ -1,12 +1,13 @@
-//! Ties up the loose ends of an edit: whatever names a job, a vertex, a task or a worker that is gone.
+//! Repairs what an edit leaves behind: whatever names a job, a vertex, a task or a worker that is gone.
 
-use crate::compile::{Model, Names};
-use crate::run::fault;
-use crate::spec::format::DurationSpec;
-use crate::spec::scenario::Scenario;
 use wavetank_engine::ids::JobId;
 
-/// `None` if the scenario is still not valid.
+use crate::compile::{Model, Names, compile};
+use crate::run::fault;
+use crate::spec::Scenario;
+use crate::spec::format::DurationSpec;
+
+/// Returns `None` if the scenario is still not valid.
 pub(super) fn repair(mut scenario: Scenario) -> Option<(Scenario, Model)> {
     let names = Names::new(&scenario).ok()?;
     for (id, job) in (0..).map(JobId).zip(&mut scenario.jobs) {
@@ -20,28 +21,32 @@ pub(super) fn repair(mut scenario: Scenario) -> Option<(Scenario, Model)> {
             if let DurationSpec::Listed(durations) = &mut vertex.duration {
                 durations.truncate(vertex.parallelism as usize);
             }
-            let edges = job.edges.iter_mut().filter(|edge| edge.to == vertex.name);
-            edges.for_each(|edge| edge.bounds.truncate(vertex.parallelism.saturating_sub(1) as usize));
-        }
-    }
-    let model = scenario.model().ok()?;
-    let (graph, last_worker) = (&model.setup.graph, model.setup.cluster.workers.len() as u32 - 1);
-    scenario.faults.retain_mut(|fault| {
-        let (task_of_trigger, worker_of_trigger) = fault.on.as_mut().map(|on| (&mut on.task, &mut on.worker)).unzip();
-        // A fault on a task or a worker that is gone moves to the last one.
-        [Some(&mut fault.worker), worker_of_trigger]
-            .into_iter()
-            .flatten()
-            .flatten()
-            .for_each(|worker| *worker = last_worker.min(*worker));
-        for task in [Some(&mut fault.task), task_of_trigger].into_iter().flatten().flatten() {
-            let vertex = task.rsplit_once('#').and_then(|(vertex, _)| names.vertex(vertex, None).ok());
-            let last = vertex.and_then(|vertex| graph.vertices[vertex].tasks().next_back());
-            if let Some(id) = names.task(task, None, graph).ok().or(last) {
-                *task = graph.task_name(id);
+            for edge in job.edges.iter_mut().filter(|edge| edge.to == vertex.name) {
+                edge.bounds.truncate(vertex.parallelism.saturating_sub(1) as usize);
             }
         }
-        fault::plan(std::slice::from_ref(fault), &model).is_ok()
-    });
+    }
+    let model = compile(&scenario).ok()?;
+    for fault in &mut scenario.faults {
+        move_to_last(&mut fault.worker, &mut fault.task, &model);
+        if let Some(trigger) = &mut fault.on {
+            move_to_last(&mut trigger.worker, &mut trigger.task, &model);
+        }
+    }
+    scenario.faults.retain(|fault| fault::plan(std::slice::from_ref(fault), &model).is_ok());
     Some((scenario, model))
+}
+
+/// Replaces a worker that is gone with the last worker, and a task that is gone with the last task of its vertex.
+fn move_to_last(worker: &mut Option<u32>, task: &mut Option<String>, Model { setup, names, .. }: &Model) {
+    if let Some(worker) = worker {
+        *worker = (*worker).min(setup.cluster.workers.len() as u32 - 1);
+    }
+    if let Some(task) = task {
+        let vertex = task.rsplit_once('#').and_then(|(vertex, _)| names.vertex(vertex, None).ok());
+        let last = vertex.and_then(|vertex| setup.graph.vertices[vertex].tasks().next_back());
+        if let Some(id) = names.task(task, None, &setup.graph).ok().or(last) {
+            *task = setup.graph.task_name(id);
+        }
+    }
 }

@@ -3,13 +3,14 @@
 
 use std::collections::BTreeMap;
 
-use super::{Node, name};
+use super::name::{self, ChainedOperator};
+use super::plan::Node;
 
-/// One node for each chain, under the id of its head. Producers come first.
+/// Returns one node for each chain, under the id of its head. Producers come first.
 pub(super) fn chain(operators: Vec<Node>) -> Vec<Node> {
-    // For each operator its chain and its place there.
+    // This holds each operator's chain, and its position in that chain.
     let mut places = BTreeMap::<String, (usize, usize)>::new();
-    let mut chains: Vec<(Node, Vec<name::Link>)> = Vec::new();
+    let mut chains: Vec<(Node, Vec<ChainedOperator>)> = Vec::new();
     for mut operator in operators {
         let name = operator.name.take().unwrap_or_default();
         let producer = match &operator.inputs[..] {
@@ -18,19 +19,19 @@ pub(super) fn chain(operators: Vec<Node>) -> Vec<Node> {
         };
         match producer.filter(|&(chain, _)| chains[chain].0.parallelism == operator.parallelism) {
             Some((chain, parent)) => {
-                let (head, links) = &mut chains[chain];
-                places.insert(operator.id.to_string(), (chain, links.len()));
+                let (head, members) = &mut chains[chain];
+                places.insert(operator.id.to_string(), (chain, members.len()));
                 head.description += &format!("<br/>{}", operator.description);
-                links.push(name::Link { name, parent: Some(parent) });
+                members.push(ChainedOperator { name, parent: Some(parent) });
             }
             None => {
                 for input in &mut operator.inputs {
                     input.id = chains[places[&input.id.to_string()].0].0.id.clone();
                 }
                 places.insert(operator.id.to_string(), (chains.len(), 0));
-                chains.push((operator, vec![name::Link { name, parent: None }]));
+                chains.push((operator, vec![ChainedOperator { name, parent: None }]));
             }
         }
     }
-    chains.into_iter().map(|(head, links)| Node { name: Some(name::of_chain(&links)), ..head }).collect()
+    chains.into_iter().map(|(head, members)| Node { name: Some(name::of_chain(&members)), ..head }).collect()
 }

@@ -1,70 +1,38 @@
-//! A Flink plan as a scenario: the stream plan, the job plan, or the job plan as the REST API wraps it. A plan has a
-//! graph and nothing else, so all costs are defaults.
+//! Reads a Flink plan as a scenario: the stream plan, the job plan, or the job plan as the REST API wraps it. A plan
+//! has a graph and nothing else, so all costs are defaults.
 
 mod chain;
 mod name;
+mod plan;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::Path;
 
-use serde::Deserialize;
-use serde_json::Value;
+use plan::{Input, Node, Plan};
 use wavetank_engine::graph::{Exchange, Partitioner, Pattern};
 use wavetank_engine::settings::{Preset, Restart};
 use wavetank_sim::Time;
 
-use super::{Import, json_problem};
+use super::json::json_problem;
+use super::translation::Translation;
 use crate::describe::count;
 use crate::error::Error;
 use crate::file::read_text_from;
 use crate::spec::format::{EdgeSpec, JobSpec, VertexSpec};
-use crate::spec::provenance::Notes;
-use crate::spec::scenario::Scenario;
+use crate::spec::{Notes, Scenario};
 
 const LARGEST_PLAN: u64 = 64 << 20;
 const USUAL_DURATION: Time = Time::from_secs(1);
 const USUAL_PARALLELISM: u32 = 4;
 
-#[derive(Deserialize)]
-struct Plan {
-    plan: Option<Box<Plan>>,
-    jid: Option<String>,
-    name: Option<String>,
-    #[serde(rename = "type")]
-    mode: Option<String>,
-    #[serde(default)]
-    nodes: Vec<Node>,
+#[derive(Clone, Copy, PartialEq)]
+enum RuntimeMode {
+    Batch,
+    Streaming,
 }
 
-/// An operator of a stream plan, or a vertex of a job plan.
-#[derive(Deserialize)]
-struct Node {
-    id: Value,
-    #[serde(rename = "type")]
-    name: Option<String>,
-    #[serde(alias = "contents", default)]
-    description: String,
-    parallelism: i64,
-    #[serde(alias = "predecessors", default)]
-    inputs: Vec<Input>,
-}
-
-#[derive(Deserialize)]
-struct Input {
-    id: Value,
-    #[serde(default)]
-    ship_strategy: String,
-    exchange: Option<String>,
-}
-
-impl Input {
-    fn is(&self, strategy: &str) -> bool {
-        self.ship_strategy.trim().eq_ignore_ascii_case(strategy)
-    }
-}
-
-/// Whether a plan's keys come before any event's.
+/// Returns whether the file is a plan, which it is if one of a plan's keys comes before the key of a Spark event.
 pub(super) fn is_plan(head: &[u8]) -> bool {
     let head = String::from_utf8_lossy(head);
     let first =
@@ -72,7 +40,7 @@ pub(super) fn is_plan(head: &[u8]) -> bool {
     first(&["nodes", "plan", "jid"]) < first(&["Event"])
 }
 
-pub(super) fn import(path: &Path, file: impl Read) -> Result<Import, Error> {
+pub(super) fn import(path: &Path, file: impl Read) -> Result<Translation, Error> {
     let mut plan: Plan = serde_json::from_str(&read_text_from(path, file, LARGEST_PLAN)?).map_err(|error| {
         let message = format!("this is not a Flink plan: at column {}, {}", error.column(), json_problem(&error));
         Error::new(path.display(), message).on_line(error.line())
@@ -81,42 +49,54 @@ pub(super) fn import(path: &Path, file: impl Read) -> Result<Import, Error> {
     let refuse = |message| Error::new(path.display(), message);
     let is_chained = plan.jid.is_some() || plan.nodes.iter().all(|node| node.name.is_none());
     let is_batch = plan.mode.is_some_and(|mode| mode.eq_ignore_ascii_case("batch"));
+    let mode = if is_batch { RuntimeMode::Batch } else { RuntimeMode::Streaming };
     let nodes = in_order(plan.nodes).map_err(refuse)?;
     let nodes = if is_chained { nodes } else { chain::chain(nodes) };
 
     let mut scenario = Scenario { engine: Preset::Flink.settings(), ..Scenario::default() };
     scenario.engine.restart = Restart::exponential();
     let name = plan.name.filter(|name| !name.trim().is_empty()).unwrap_or("job".into());
-    let job = job(name, &nodes, is_batch).map_err(refuse)?;
+    let job = job(name, &nodes, mode).map_err(refuse)?;
     let widest = job.vertices.iter().map(|vertex| vertex.parallelism).max();
-    (scenario.cluster.workers, scenario.cluster.slots) = (widest, 1);
+    scenario.cluster.workers = widest;
+    scenario.cluster.slots = 1;
     scenario.jobs.push(job);
 
+    let workers = count(widest.unwrap_or(0), "worker");
+    let sharing = match mode {
+        RuntimeMode::Batch => "each vertex has its own, as in batch mode",
+        RuntimeMode::Streaming => "all vertices share `default`",
+    };
+    let mut assumptions =
+        vec![
+format!("A plan has no costs or cluster: each task takes {USUAL_DURATION} on finite input, on {workers} of one slot."),
+format!("A plan has no slot sharing groups: {sharing}."),
+"A plan has no restart strategy or checkpoints: the job restarts with an exponential delay, and takes none.".into(),
+];
+    if !is_chained {
+        assumptions.push(
+            "A stream plan has no chaining hints or runtime mode: all that can chain does, and edges are pipelined. \
+             The job plan tells both."
+                .into(),
+        );
+    }
     let unset = nodes.iter().filter(|node| node.parallelism < 0).count();
-    let assumptions = [
-        Some(format!("A plan has no costs or cluster: each task takes {USUAL_DURATION} on finite input, on {} of one slot.", count(widest.unwrap_or(0), "worker"))),
-        Some(match is_batch {
-            true => "A plan has no slot sharing groups: each vertex has its own, as in batch mode.".into(),
-            false => "A plan has no slot sharing groups: all vertices share `default`.".into(),
-        }),
-        Some("A plan has no restart strategy or checkpoints: the job restarts with an exponential delay, and takes none.".into()),
-        (!is_chained).then(|| {
-            "A stream plan has no chaining hints or runtime mode: all that can chain does, and edges are pipelined. The job plan tells both.".into()
-        }),
-        (unset > 0).then(|| format!("Flink was left to choose the parallelism of {unset} of the vertices: each has {USUAL_PARALLELISM}.")),
-    ];
-    let notes = Notes { warnings: Vec::new(), assumptions: assumptions.into_iter().flatten().collect() };
+    if unset > 0 {
+        assumptions.push(format!(
+            "Flink was left to choose the parallelism of {unset} of the vertices: each has {USUAL_PARALLELISM}."
+        ));
+    }
     let source = format!("a Flink {} plan", if is_chained { "job" } else { "stream" });
-    Ok(Import::new(path, source, scenario, notes, None))
+    Ok(Translation { source, scenario, notes: Notes { warnings: Vec::new(), assumptions }, recording: None })
 }
 
-/// Producers first, and otherwise as listed.
+/// Sorts the nodes so that producers come first. Otherwise they stay as listed.
 fn in_order(nodes: Vec<Node>) -> Result<Vec<Node>, String> {
     let mut positions = BTreeMap::new();
-    if let Some((twin, _)) =
-        nodes.iter().zip(0..).find(|(node, position)| positions.insert(node.id.to_string(), *position).is_some())
-    {
-        return Err(format!("two nodes have the id {}", twin.id));
+    for (position, node) in nodes.iter().enumerate() {
+        if positions.insert(node.id.to_string(), position).is_some() {
+            return Err(format!("two nodes have the id {}", node.id));
+        }
     }
     let (mut consumers, mut unmet) = (vec![Vec::new(); nodes.len()], vec![0; nodes.len()]);
     for (position, node) in nodes.iter().enumerate() {
@@ -128,12 +108,15 @@ fn in_order(nodes: Vec<Node>) -> Result<Vec<Node>, String> {
         }
     }
     let mut ready: BTreeSet<usize> = (0..nodes.len()).filter(|&position| unmet[position] == 0).collect();
-    let (mut left, mut ordered) = (nodes.into_iter().map(Some).collect::<Vec<_>>(), Vec::new());
+    let mut left: Vec<Option<Node>> = nodes.into_iter().map(Some).collect();
+    let mut ordered = Vec::new();
     while let Some(position) = ready.pop_first() {
         ordered.extend(left[position].take());
         for &consumer in &consumers[position] {
             unmet[consumer] -= 1;
-            ready.extend((unmet[consumer] == 0).then_some(consumer));
+            if unmet[consumer] == 0 {
+                ready.insert(consumer);
+            }
         }
     }
     match left.iter().flatten().next() {
@@ -143,8 +126,10 @@ fn in_order(nodes: Vec<Node>) -> Result<Vec<Node>, String> {
     }
 }
 
-fn job(name: String, nodes: &[Node], is_batch: bool) -> Result<JobSpec, String> {
-    let (mut job, mut names, mut uses) = (JobSpec::new(name), BTreeMap::<String, String>::new(), BTreeMap::new());
+fn job(name: String, nodes: &[Node], mode: RuntimeMode) -> Result<JobSpec, String> {
+    let mut job = JobSpec::new(name);
+    let mut names = BTreeMap::<String, String>::new();
+    let mut uses = BTreeMap::new();
     for (node, number) in nodes.iter().zip(1..) {
         let parallelism = match node.parallelism {
             -1 => USUAL_PARALLELISM,
@@ -161,9 +146,10 @@ fn job(name: String, nodes: &[Node], is_batch: bool) -> Result<JobSpec, String> 
             nth => format!("{name} ({nth})"),
         };
         let mut vertex = VertexSpec::new(name.clone(), parallelism);
-        (vertex.id, vertex.duration) = (node.id.as_str().map(String::from), USUAL_DURATION.into());
+        vertex.id = node.id.as_str().map(String::from);
+        vertex.duration = USUAL_DURATION.into();
         vertex.description = Some(description).filter(|text| !text.is_empty() && *text != name);
-        vertex.slot_sharing_group = (is_batch && number > 1).then(|| format!("default-{number}"));
+        vertex.slot_sharing_group = (mode == RuntimeMode::Batch && number > 1).then(|| format!("default-{number}"));
         job.vertices.push(vertex);
         for input in &node.inputs {
             job.edges.push(edge(&names[&input.id.to_string()], &name, input)?);

@@ -1,31 +1,33 @@
 //! Vertex names as Flink makes them: `Source -> Parse -> (Count, Sink)`.
 
-/// An operator, with the place in its chain of the one that it reads. That lies before its own.
-pub(super) struct Link {
+/// An operator in a chain. `parent` is the position of the operator that it reads, which comes before it.
+pub(super) struct ChainedOperator {
     pub name: String,
     pub parent: Option<usize>,
 }
 
-pub(super) fn of_chain(links: &[Link]) -> String {
+pub(super) fn of_chain(operators: &[ChainedOperator]) -> String {
     enum Piece {
-        Link(usize),
+        ChainedOperator(usize),
         Text(&'static str),
     }
-    let mut children = vec![Vec::new(); links.len()];
-    links
-        .iter()
-        .enumerate()
-        .for_each(|(index, link)| link.parent.into_iter().for_each(|parent| children[parent].push(index)));
-    let (mut name, mut open) = (String::new(), Vec::from_iter(links.first().map(|_| Piece::Link(0))));
+    let mut children = vec![Vec::new(); operators.len()];
+    for (index, operator) in operators.iter().enumerate() {
+        if let Some(parent) = operator.parent {
+            children[parent].push(index);
+        }
+    }
+    let mut name = String::new();
+    let mut open = if operators.is_empty() { Vec::new() } else { vec![Piece::ChainedOperator(0)] };
     while let Some(piece) = open.pop() {
         match piece {
             Piece::Text(text) => name += text,
-            Piece::Link(index) => {
-                name += &links[index].name;
+            Piece::ChainedOperator(index) => {
+                name += &operators[index].name;
                 let (opening, closing) = if children[index].len() > 1 { (" -> (", ")") } else { (" -> ", "") };
                 open.push(Piece::Text(closing));
                 for (nth, &child) in children[index].iter().enumerate().rev() {
-                    open.extend([Piece::Link(child), Piece::Text(if nth == 0 { opening } else { ", " })]);
+                    open.extend([Piece::ChainedOperator(child), Piece::Text(if nth == 0 { opening } else { ", " })]);
                 }
             }
         }
@@ -40,14 +42,14 @@ pub(super) fn unescaped(description: &str) -> String {
 
 /// A job plan has no names. Its descriptions draw each chain as a tree, three columns to a level.
 pub(super) fn from_description(description: &str) -> String {
-    let (mut links, mut path) = (Vec::new(), Vec::new());
+    let (mut operators, mut path) = (Vec::new(), Vec::new());
     for line in description.lines() {
         let text = line.trim_start_matches([' ', ':', '+', '-']);
         path.truncate(((line.len() - text.len()) / 3).max(1));
-        links.push(Link { name: operator_name(text), parent: path.last().copied() });
-        path.push(links.len() - 1);
+        operators.push(ChainedOperator { name: operator_name(text), parent: path.last().copied() });
+        path.push(operators.len() - 1);
     }
-    of_chain(&links)
+    of_chain(&operators)
 }
 
 /// SQL describes the operator `Calc[2]` as `[2]:Calc(select=...)`, and the source `Source: t[1]` by its table scan.

@@ -1,5 +1,5 @@
-//! A log's jobs as a graph. Each stage that ran becomes a vertex, and a stage that stands for a reused shuffle is tied to
-//! the one that wrote it.
+//! Turns a log's jobs into a graph. Each stage that ran becomes a vertex, and a stage that stands for a reused shuffle
+//! is tied to the one that wrote it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
@@ -7,14 +7,14 @@ use std::mem;
 use wavetank_engine::graph::MAX_TASKS;
 use wavetank_sim::Time;
 
-use super::log::{Attempt, Fate, Log, Stage};
+use super::log::{Attempt, AttemptState, Log, Stage};
 use crate::describe::count;
 use crate::spec::format::Outcome;
 
 pub(super) struct Application {
-    /// In the order in which they started.
+    /// The jobs, in the order in which they started.
     pub jobs: Vec<Job>,
-    /// Producers first.
+    /// The vertices, with producers before their consumers.
     pub vertices: Vec<Vertex>,
     pub start: Time,
     pub end: Time,
@@ -38,7 +38,7 @@ pub(super) struct Vertex {
     pub is_indeterminate: bool,
     /// When each of its sets was submitted, in order.
     pub submissions: Vec<Time>,
-    /// By task, and for each task in the order of their launch.
+    /// The attempts, sorted by task and then by the time of their launch.
     pub attempts: Vec<Attempt>,
 }
 
@@ -53,18 +53,24 @@ impl Vertex {
         format!("stage-{}", self.stage)
     }
 
-    /// The attempts of each task that had any.
+    /// Returns the attempts of each task that had any.
     pub fn tasks(&self) -> impl Iterator<Item = &[Attempt]> {
         self.attempts.chunk_by(|one, other| one.index == other.index)
     }
 
     pub fn successes(&self) -> impl Iterator<Item = &Attempt> {
-        self.attempts.iter().filter(|attempt| attempt.fate == Fate::Succeeded)
+        self.attempts.iter().filter(|attempt| attempt.state == AttemptState::Succeeded)
     }
 
-    /// In a later set an attempt's index is not its partition, and before Spark 3.3 the log does not tell which is.
-    /// Such a set is taken to hold the tasks that have not succeeded, and then the first ones.
-    fn adopt(&mut self, stage: &mut Stage, job_end: Time) {
+    fn unfinished_tasks_first(&self) -> Vec<u32> {
+        let done: BTreeSet<u32> = self.successes().map(|attempt| attempt.index).collect();
+        (0..self.parallelism).filter(|task| !done.contains(task)).chain(done.iter().copied()).collect()
+    }
+
+    /// Takes over the stage's attempts. In a later set an attempt's index is not its partition, and before Spark 3.3
+    /// the log does not give the partition. Such a set is taken to hold the tasks that have not succeeded, and then the
+    /// first ones. Such a set is taken to hold the tasks that have not succeeded, and then the first ones.
+    fn add_attempts(&mut self, stage: &mut Stage, job_end: Time) {
         // Old versions give the time only when the set completes.
         let first_launch =
             |number: u32| stage.attempts.iter().find(|attempt| attempt.set == number).map(|attempt| attempt.launched);
@@ -74,15 +80,14 @@ impl Vertex {
         attempts.sort_by_key(|attempt| attempt.set);
         for set in attempts.chunk_by_mut(|one, other| one.set == other.set) {
             let is_whole = stage.sets.get(&set[0].set).is_none_or(|set| set.tasks == self.parallelism);
-            let done: BTreeSet<u32> = self.successes().filter(|_| !is_whole).map(|attempt| attempt.index).collect();
-            let order: Vec<u32> = (0..self.parallelism)
-                .filter(|task| !is_whole && !done.contains(task))
-                .chain(done.iter().copied())
-                .collect();
+            let order = if is_whole { Vec::new() } else { self.unfinished_tasks_first() };
             for attempt in set.iter_mut() {
-                let guess = order.get(attempt.index as usize).copied().unwrap_or(attempt.index);
-                attempt.index = attempt.partition.filter(|&it| !is_whole && it < self.parallelism).unwrap_or(guess);
-                if attempt.fate == Fate::Running {
+                if !is_whole {
+                    let guess = order.get(attempt.index as usize).copied().unwrap_or(attempt.index);
+                    attempt.index =
+                        attempt.partition.filter(|&partition| partition < self.parallelism).unwrap_or(guess);
+                }
+                if attempt.state == AttemptState::Running {
                     attempt.ended = job_end.max(attempt.launched);
                 }
             }
@@ -114,18 +119,18 @@ impl Application {
         warnings: &mut Vec<String>,
     ) -> Result<(), String> {
         let (read, bypassed) = ancestry(&stages);
-        let (mut vertex_of, mut writer_of) = (BTreeMap::<u32, usize>::new(), BTreeMap::<(u32, u32), usize>::new());
-        let (mut tasks, mut orphans, mut shared) = (0, 0, 0);
+        let mut vertex_of = BTreeMap::<u32, usize>::new();
+        // A shuffle is known by its RDD and its number of tasks.
+        let mut writer_of = BTreeMap::<(u32, u32), usize>::new();
+        let (mut tasks, mut unlisted, mut shared) = (0, 0, 0);
         for (id, mut stage) in stages {
             let submitted = stage.submitted();
             let Some(job) = listings.get(&id).map(|jobs| self.owner(jobs, submitted)) else {
-                orphans += usize::from(submitted.is_some());
+                unlisted += usize::from(submitted.is_some());
                 continue;
             };
-            let shuffle = stage
-                .rdd
-                .filter(|_| stage.writes_shuffle || read.contains(&id) || submitted.is_none())
-                .map(|rdd| (rdd, stage.tasks));
+            let may_write_shuffle = stage.writes_shuffle || read.contains(&id) || submitted.is_none();
+            let shuffle = if may_write_shuffle { stage.rdd.map(|rdd| (rdd, stage.tasks)) } else { None };
             let runs_whole = stage.sets.values().next().is_some_and(|first| first.tasks >= stage.tasks);
             let is_unreached = self.jobs[job].outcome != Outcome::Succeeded && !bypassed.contains(&id);
             let vertex = match shuffle.and_then(|shuffle| writer_of.get(&shuffle)) {
@@ -148,25 +153,29 @@ impl Application {
                     shared += parents.extract_if(.., overlaps).count();
                     // Spark starts no stage before its parents are done, but a log that a run has written may show one.
                     parents.retain(|&parent| self.vertices[parent].job < job || self.was_done(parent, submitted));
-                    writer_of
-                        .extend(shuffle.filter(|_| submitted.is_some()).map(|shuffle| (shuffle, self.vertices.len())));
+                    if submitted.is_some()
+                        && let Some(shuffle) = shuffle
+                    {
+                        writer_of.insert(shuffle, self.vertices.len());
+                    }
                     self.push(id, &mut stage, job, parents)
                 }
             };
             vertex_of.insert(id, vertex);
-            self.vertices[vertex].adopt(&mut stage, self.jobs[job].end);
+            self.vertices[vertex].add_attempts(&mut stage, self.jobs[job].end);
         }
-        self.vertices
-            .iter_mut()
-            .for_each(|vertex| vertex.attempts.sort_by_key(|attempt| (attempt.index, attempt.launched)));
-        warnings
-            .extend((orphans > 0).then(|| format!("No job in the log lists {}; left out.", count(orphans, "stage"))));
-        warnings.extend((shared > 0).then(|| {
-            format!(
+        for vertex in &mut self.vertices {
+            vertex.attempts.sort_by_key(|attempt| (attempt.index, attempt.launched));
+        }
+        if unlisted > 0 {
+            warnings.push(format!("No job in the log lists {}; left out.", count(unlisted, "stage")));
+        }
+        if shared > 0 {
+            warnings.push(format!(
                 "{} between jobs that overlap are replayed as waits, so a loss there recomputes nothing.",
                 count(shared, "shuffle read")
-            )
-        }));
+            ));
+        }
         Ok(())
     }
 
@@ -185,28 +194,30 @@ impl Application {
         self.vertices.len() - 1
     }
 
-    /// The first of these jobs that was running when the stage was submitted.
+    /// Returns the first of these jobs that was running when the stage was submitted.
     fn owner(&self, jobs: &[usize], submitted: Option<Time>) -> usize {
         jobs.iter().copied().find(|&job| Some(self.jobs[job].end) >= submitted).unwrap_or(jobs[0])
     }
 
-    /// The job's vertices that were done by then, for a log that names no parents.
+    /// Returns the job's vertices that were done by then. They stand for a stage's parents in a log that names none.
     fn ended_before(&self, job: usize, time: Option<Time>) -> BTreeSet<usize> {
         self.jobs[job].vertices.iter().copied().filter(|&vertex| self.was_done(vertex, time)).collect()
     }
 
-    /// Whether each of its tasks that ever succeeded had done so by then.
+    /// Returns whether each task of the vertex that ever succeeded had done so by then.
     fn was_done(&self, vertex: usize, time: Option<Time>) -> bool {
         let (early, late): (Vec<&Attempt>, Vec<_>) =
-            self.vertices[vertex].successes().partition(|it| time.is_none_or(|time| it.ended <= time));
+            self.vertices[vertex].successes().partition(|attempt| time.is_none_or(|time| attempt.ended <= time));
         let early: BTreeSet<u32> = early.into_iter().map(|attempt| attempt.index).collect();
         late.into_iter().all(|attempt| early.contains(&attempt.index))
     }
 }
 
-/// Also returns the jobs that list each stage. Before Spark 1.3 a job has no times of its own.
+/// Takes the jobs out of the log, and also returns the jobs that list each stage. Before Spark 1.3 a job has no times
+/// of its own.
 fn take_jobs(log: &mut Log) -> (Vec<Job>, BTreeMap<u32, Vec<usize>>) {
-    let (mut jobs, mut last_start) = (Vec::new(), None);
+    let mut jobs = Vec::new();
+    let mut last_start = None;
     for (id, job) in mem::take(&mut log.jobs) {
         let submissions = || job.stages.iter().filter_map(|stage| log.stages.get(stage)?.submitted());
         let first_stage = || submissions().filter(|&time| Some(time) >= last_start).min();
@@ -218,12 +229,15 @@ fn take_jobs(log: &mut Log) -> (Vec<Job>, BTreeMap<u32, Vec<usize>>) {
     jobs.sort_by_key(|(job, _)| job.start);
     let mut listings = BTreeMap::<u32, Vec<usize>>::new();
     for (index, (_, stages)) in jobs.iter().enumerate() {
-        stages.iter().for_each(|&stage| listings.entry(stage).or_default().push(index));
+        for &stage in stages {
+            listings.entry(stage).or_default().push(index);
+        }
     }
     (jobs.into_iter().map(|(job, _)| job).collect(), listings)
 }
 
-/// The stages that some stage reads, and those that lie behind one that ran. A parent's id is below its child's.
+/// Returns the stages that some stage reads, and those that lie behind a stage that ran. A parent's id is below its
+/// child's.
 fn ancestry(stages: &BTreeMap<u32, Stage>) -> (BTreeSet<u32>, BTreeSet<u32>) {
     let (mut read, mut bypassed) = (BTreeSet::new(), BTreeSet::new());
     for (id, stage) in stages.iter().rev() {

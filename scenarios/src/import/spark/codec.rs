@@ -35,7 +35,7 @@ impl Codec {
     }
 }
 
-/// A stream that is cut off ends with [`ErrorKind::UnexpectedEof`].
+/// Decompresses a log. A stream that is cut off ends with [`ErrorKind::UnexpectedEof`].
 pub(super) fn unpack<'a>(mut packed: impl BufRead + 'a) -> io::Result<Box<dyn BufRead + 'a>> {
     Ok(match Codec::of(packed.fill_buf()?) {
         Codec::Plain => Box::new(packed),
@@ -68,7 +68,8 @@ impl<R: BufRead> Read for Blocks<R> {
     }
 }
 
-/// The magic, a byte whose upper half tells whether the block is compressed, both sizes, a checksum and the bytes.
+/// Reads a block: the magic, a byte whose upper half tells whether the block is compressed, both sizes, a checksum and
+/// the bytes.
 fn lz4_block(packed: &mut impl Read) -> io::Result<Vec<u8>> {
     let [magic @ .., method] = array::<9>(packed)?;
     if magic != LZ4_MAGIC {
@@ -81,13 +82,13 @@ fn lz4_block(packed: &mut impl Read) -> io::Result<Vec<u8>> {
         bytes = lz4_flex::decompress(&bytes, checked(size as usize)?).map_err(damaged)?;
     }
     // lz4-java keeps only 28 bits, and gives the empty block that ends a stream none.
-    match bytes.is_empty() || xxh32(&bytes, LZ4_CHECKSUM_SEED) & 0x0fff_ffff == checksum {
-        true => Ok(bytes),
-        false => Err(damaged("an LZ4 block does not match its checksum")),
+    if !bytes.is_empty() && xxh32(&bytes, LZ4_CHECKSUM_SEED) & 0x0fff_ffff != checksum {
+        return Err(damaged("an LZ4 block does not match its checksum"));
     }
+    Ok(bytes)
 }
 
-/// A size and the bytes, or the 16 bytes that open a stream.
+/// Reads a block, which is a size and the bytes, or skips the 16 bytes that open a stream.
 fn snappy_block(packed: &mut impl Read) -> io::Result<Vec<u8>> {
     let size = array(packed)?;
     if SNAPPY_MAGIC.starts_with(&size) {

@@ -1,4 +1,5 @@
-//! The settings that a log's Spark properties state. Only numbers and switches leave this file, never a property's text.
+//! The settings that a log's Spark properties state. Only numbers and switches leave this file, never a property's
+//! text.
 
 use std::collections::BTreeMap;
 use std::str::FromStr;
@@ -10,8 +11,8 @@ use wavetank_sim::Time;
 
 use crate::spec::format::AutoscaleSpec;
 
-/// In recorded crashes, fetches from an executor failed for at least this long before the driver gave it up. A task that
-/// starts in that time waits out a retry in its slot.
+/// In recorded crashes, fetches from an executor failed for at least this long before the driver gave it up. A task
+/// that starts in that time waits out a retry in its slot.
 const DISCONNECT_DELAY: Time = Time::from_millis(300);
 
 #[derive(Default)]
@@ -40,34 +41,45 @@ impl Conf {
 
     /// A bare number is in the `unit` that Spark takes for this key.
     fn time(&self, key: &str, unit: &str) -> Option<Time> {
-        self.get(key)
-            .filter(|_| self.get::<u64>(key).is_none())
-            .or_else(|| format!("{}{unit}", self.0.get(key)?).parse().ok())
+        let is_bare = self.get::<u64>(key).is_some();
+        if !is_bare && let Some(time) = self.get(key) {
+            return Some(time);
+        }
+        format!("{}{unit}", self.0.get(key)?).parse().ok()
     }
 
     fn interval(&self, key: &str, unit: &str) -> Option<Time> {
         self.time(key, unit).filter(|&time| time >= Time::from_millis(1))
     }
 
-    /// The numbers in `local[threads,failures]`, if the master is local.
+    /// Returns the numbers in `local[threads,failures]`, if the master is local.
     fn local_master(&self) -> Option<[Option<u32>; 2]> {
         let rest = self.0.get("master")?.strip_prefix("local").filter(|rest| !rest.starts_with('-'))?;
         let mut numbers = rest.trim_matches(['[', ']']).split(',').map(|number| number.trim().parse().ok());
         Some([numbers.next().flatten(), numbers.next().flatten()])
     }
 
-    /// As the cores allow, and any other resource that tasks ask for, such as a GPU.
+    /// Returns how many slots an executor has, as far as its cores and any other resource that tasks ask for, such as a
+    /// GPU, allow.
     pub fn slots(&self, cores: Option<u32>) -> Option<u32> {
         let cores = cores.or_else(|| self.local_master()?[0]).or_else(|| self.count("executor.cores"))?;
-        let by_resource = self.0.keys().filter(|_| self.local_master().is_none()).filter_map(|key| {
-            let name = key.strip_prefix("task.resource.")?;
-            let (needs, has) = (self.get::<f64>(key)?, self.get::<f64>(&format!("executor.resource.{name}"))?);
-            (needs > 0.0).then(|| if needs < 1.0 { has * (1.0 / needs).floor() } else { has / needs } as u32)
-        });
-        Some(by_resource.fold(cores / self.count("task.cpus").unwrap_or(1), u32::min).max(1))
+        let mut slots = cores / self.count("task.cpus").unwrap_or(1);
+        if self.local_master().is_none() {
+            slots = self.0.keys().filter_map(|key| self.slots_by_resource(key)).fold(slots, u32::min);
+        }
+        Some(slots.max(1))
     }
 
-    /// A log that a run has written states its own.
+    /// If `key` says how much of a resource each task needs, returns how many tasks an executor's amount allows.
+    fn slots_by_resource(&self, key: &str) -> Option<u32> {
+        let name = key.strip_prefix("task.resource.")?;
+        let needs = self.get::<f64>(key).filter(|&needs| needs > 0.0)?;
+        let has = self.get::<f64>(&format!("executor.resource.{name}"))?;
+        let tasks = if needs < 1.0 { has * (1.0 / needs).floor() } else { has / needs };
+        Some(tasks as u32)
+    }
+
+    /// Returns how long the driver takes to learn of a crash. A log that Wavetank has written states this.
     pub fn disconnect_delay(&self) -> Time {
         self.time("wavetank.disconnectDelay", "ms").unwrap_or(DISCONNECT_DELAY)
     }
@@ -105,7 +117,8 @@ impl Conf {
         let interval = self.interval("executor.heartbeatInterval", "ms").unwrap_or(engine.heartbeat_interval);
         let timeout = self.interval("network.timeout", "s").unwrap_or(engine.heartbeat_timeout);
         if interval < timeout {
-            (engine.heartbeat_interval, engine.heartbeat_timeout) = (interval, timeout);
+            engine.heartbeat_interval = interval;
+            engine.heartbeat_timeout = timeout;
         }
         engine
     }
@@ -114,7 +127,8 @@ impl Conf {
         self.is_on("dynamicAllocation.enabled") && self.local_master().is_none()
     }
 
-    /// Without the maximum and the start-up time, which only the log's events can show.
+    /// Returns the autoscaler's settings, without the maximum and the start-up time, which only the log's events can
+    /// show.
     pub fn autoscale(&self) -> AutoscaleSpec {
         let usual = AutoscaleSpec::default();
         AutoscaleSpec {

@@ -1,5 +1,5 @@
-//! What each attempt costs in a replay. That is its finish less its launch, apart from what belongs to its executor and
-//! would differ on another cluster: warm-ups, and the moment in which its slot already had the next task.
+//! Works out what each attempt costs in a replay. That is its finish less its launch, apart from what belongs to its
+//! executor and would differ on another cluster: warm-ups, and the moment in which its slot already had the next task.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, BinaryHeap};
 use wavetank_sim::Time;
 
 use super::application::{Application, Vertex};
-use super::executors::{Fleet, Level};
+use super::executors::{Executors, Gauge};
 use super::log::Attempt;
-use super::median;
+use super::median::median;
 
-/// The log's resolution. An attempt must last for a fault to strike it.
+/// This is the log's resolution. An attempt must take some time for a fault to hit it.
 pub(super) const SHORTEST_TASK: Time = Time::from_millis(1);
 /// The driver refills a slot before it reads the result. A longer overlap has some other cause.
 const LONGEST_OVERLAP: Time = Time::from_millis(100);
@@ -27,37 +27,38 @@ pub(super) struct Overheads {
 
 /// When an executor's first attempt was launched, and when its first one ended. Any launched after that found it warm.
 #[derive(Clone, Copy)]
-struct Opening {
+struct FirstAttempt {
     launched: Time,
     ended: Time,
 }
 
-type Openings = BTreeMap<usize, Opening>;
+type FirstAttempts = BTreeMap<usize, FirstAttempt>;
 
-fn openings<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> Openings {
-    let mut openings = Openings::new();
+fn first_attempts<'a>(attempts: impl Iterator<Item = &'a Attempt>) -> FirstAttempts {
+    let mut first_attempts = FirstAttempts::new();
     for &Attempt { executor, launched, ended, .. } in attempts {
-        let first = openings.entry(executor).or_insert(Opening { launched, ended });
-        *first = Opening { launched: first.launched.min(launched), ended: first.ended.min(ended) };
+        let first = first_attempts.entry(executor).or_insert(FirstAttempt { launched, ended });
+        *first = FirstAttempt { launched: first.launched.min(launched), ended: first.ended.min(ended) };
     }
-    openings
+    first_attempts
 }
 
 /// Sets the cost of every attempt.
-pub(super) fn assess(application: &mut Application, fleet: &Fleet) -> Overheads {
-    let of_executors = openings(application.attempts());
-    let of_vertices: Vec<Openings> =
-        application.vertices.iter().map(|vertex| openings(vertex.attempts.iter())).collect();
+pub(super) fn assess(application: &mut Application, executors: &Executors) -> Overheads {
+    let of_executors = first_attempts(application.attempts());
+    let of_vertices: Vec<FirstAttempts> =
+        application.vertices.iter().map(|vertex| first_attempts(vertex.attempts.iter())).collect();
     let vertices = || application.vertices.iter().zip(&of_vertices);
-    let usual = median(vertices().flat_map(|(vertex, own)| warm(vertex, own)).map(|attempt| attempt.deserialising));
-    let coldest = application.vertices.iter().flat_map(|vertex| firsts(vertex, &of_executors));
+    let usual =
+        median(vertices().flat_map(|(vertex, own)| on_warm_executor(vertex, own)).map(|attempt| attempt.deserialising));
+    let coldest = application.vertices.iter().flat_map(|vertex| launched_first(vertex, &of_executors));
     let overheads = Overheads {
         worker_warm_up: median(coldest.map(|first| first.deserialising - usual.unwrap_or_default()))
             .unwrap_or_default(),
         warm_ups: vertices()
             .map(|(vertex, own)| warm_up(vertex, own, &of_executors, usual).unwrap_or_default())
             .collect(),
-        launch_lags: launch_lags(application, fleet),
+        launch_lags: launch_lags(application, executors),
     };
     for ((vertex, own), &warm_up) in application.vertices.iter_mut().zip(&of_vertices).zip(&overheads.warm_ups) {
         for attempt in &mut vertex.attempts {
@@ -66,33 +67,35 @@ pub(super) fn assess(application: &mut Application, fleet: &Fleet) -> Overheads 
             attempt.cost = attempt.ended - attempt.launched.max(warm_at);
         }
     }
-    trim_overlaps(application, fleet);
+    trim_overlaps(application, executors);
     overheads
 }
 
-fn warm<'a>(vertex: &'a Vertex, openings: &'a Openings) -> impl Iterator<Item = &'a Attempt> {
-    vertex.successes().filter(|attempt| attempt.launched >= openings[&attempt.executor].ended)
+fn on_warm_executor<'a>(vertex: &'a Vertex, first_attempts: &'a FirstAttempts) -> impl Iterator<Item = &'a Attempt> {
+    vertex.successes().filter(|attempt| attempt.launched >= first_attempts[&attempt.executor].ended)
 }
 
-fn firsts<'a>(vertex: &'a Vertex, openings: &'a Openings) -> impl Iterator<Item = &'a Attempt> {
-    vertex.successes().filter(|attempt| attempt.launched == openings[&attempt.executor].launched)
+fn launched_first<'a>(vertex: &'a Vertex, first_attempts: &'a FirstAttempts) -> impl Iterator<Item = &'a Attempt> {
+    vertex.successes().filter(|attempt| attempt.launched == first_attempts[&attempt.executor].launched)
 }
 
-/// How much longer the vertex's first task on a warm executor took to deserialise than later ones, or than is `usual`.
-fn warm_up(vertex: &Vertex, own: &Openings, of_executors: &Openings, usual: Option<Time>) -> Option<Time> {
-    let on_warm_executors = firsts(vertex, own).filter(|first| first.launched >= of_executors[&first.executor].ended);
-    let later = median(warm(vertex, own).map(|attempt| attempt.deserialising)).or(usual)?;
+/// Returns how much longer the vertex's first task on a warm executor took to deserialise than later ones, or than is
+/// `usual`.
+fn warm_up(vertex: &Vertex, own: &FirstAttempts, of_executors: &FirstAttempts, usual: Option<Time>) -> Option<Time> {
+    let on_warm_executors =
+        launched_first(vertex, own).filter(|first| first.launched >= of_executors[&first.executor].ended);
+    let later = median(on_warm_executor(vertex, own).map(|attempt| attempt.deserialising)).or(usual)?;
     Some(median(on_warm_executors.map(|first| first.deserialising))? - later)
 }
 
 /// A launch on a full executor shows that the attempt which is next to end has already left its slot.
-fn trim_overlaps(application: &mut Application, fleet: &Fleet) {
+fn trim_overlaps(application: &mut Application, executors: &Executors) {
     let mut attempts: Vec<&mut Attempt> =
         application.vertices.iter_mut().flat_map(|vertex| &mut vertex.attempts).collect();
     attempts.sort_by_key(|attempt| (attempt.executor, attempt.launched));
     for attempts in attempts.chunk_by_mut(|one, other| one.executor == other.executor) {
-        let (slots, mut running) =
-            (fleet.executors[attempts[0].executor].slots as usize, BinaryHeap::<Reverse<(Time, usize)>>::new());
+        let slots = executors.all[attempts[0].executor].slots as usize;
+        let mut running = BinaryHeap::<Reverse<(Time, usize)>>::new();
         for next in 0..attempts.len() {
             if running.len() == slots
                 && let Some(Reverse((ended, before))) = running.pop()
@@ -106,11 +109,12 @@ fn trim_overlaps(application: &mut Application, fleet: &Fleet) {
     }
 }
 
-/// For each vertex, the time from its submission to its first launch that was not spent waiting for a slot.
-fn launch_lags(application: &Application, fleet: &Fleet) -> Vec<Time> {
-    let (slots, running) = (Level::of_slots(fleet), Level::of_attempts(application));
+/// Returns for each vertex the time from its submission to its first launch that was not spent waiting for a slot.
+fn launch_lags(application: &Application, executors: &Executors) -> Vec<Time> {
+    let (slots, running) = (Gauge::of_slots(executors), Gauge::of_attempts(application));
     let measure = |vertex: &Vertex| {
-        let (submitted, launched) = (*vertex.submissions.first()?, vertex.attempts.iter().map(|it| it.launched).min()?);
+        let (submitted, launched) =
+            (*vertex.submissions.first()?, vertex.attempts.iter().map(|attempt| attempt.launched).min()?);
         let lag = launched - submitted;
         let probes = [submitted, submitted + lag.scale(0.5), launched - SHORTEST_TASK];
         Some((lag, probes.into_iter().all(|time| running.at(time) < slots.at(time))))

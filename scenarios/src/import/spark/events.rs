@@ -1,5 +1,5 @@
-//! The events that an import reads, with the fields that it needs. The names are those of Spark's `JsonProtocol`. A field
-//! is optional if any version lacks it.
+//! The events that an import reads, with the fields that it needs. The names are those of Spark's `JsonProtocol`. A
+//! field is optional if any version lacks it.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -10,7 +10,7 @@ use serde_json::{Value, from_slice};
 use wavetank_sim::Time;
 
 /// Spark's own events that say nothing about costs or dependencies, by how their names begin.
-const OF_NO_CONCERN: [&str; 10] = [
+const IGNORED: [&str; 10] = [
     "SparkListenerBlock",
     "SparkListenerApplicationEnd",
     "SparkListenerUnpersistRDD",
@@ -33,7 +33,7 @@ pub(super) enum Event<'a> {
     StageSubmitted(StageChange<'a>),
     StageCompleted(StageChange<'a>),
     Task(Task<'a>),
-    OfNoConcern,
+    Ignored,
     Unknown,
 }
 
@@ -61,8 +61,8 @@ impl<'a> Event<'a> {
             "TaskStart" | "TaskEnd" => Event::Task(from_slice(json)?),
             short => {
                 from_slice::<IgnoredAny>(json)?;
-                let is_known = short == "ApplicationStart" || OF_NO_CONCERN.iter().any(|start| name.starts_with(start));
-                if is_known { Event::OfNoConcern } else { Event::Unknown }
+                let is_known = short == "ApplicationStart" || IGNORED.iter().any(|start| name.starts_with(start));
+                if is_known { Event::Ignored } else { Event::Unknown }
             }
         })
     }

@@ -1,16 +1,16 @@
-//! From a file, a rolling directory or a History Server's zip to the lines of one log, one at a time.
+//! Reads the lines of one log, one at a time, from a file, a rolling directory or a History Server's zip.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::codec::unpack;
 use super::events::Event;
 use super::log::Log;
 use crate::describe::count;
 use crate::error::Error;
-use crate::import::{json_problem, without_mark};
+use crate::import::json::{json_problem, without_byte_order_mark};
 
 pub(super) const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 /// The plan of an SQL query can take a hundred megabytes.
@@ -37,12 +37,15 @@ impl Reader {
                 "this folder is no rolling event log: it has no `events_1_...` file",
             ));
         }
-        parts.into_iter().map(|name| folder.join(name)).try_for_each(|path| {
-            self.read_part(&path, BufReader::new(File::open(&path).map_err(|error| Error::unreadable(&path, error))?))
-        })
+        for name in parts {
+            let path = folder.join(name);
+            let file = File::open(&path).map_err(|error| Error::unreadable(&path, error))?;
+            self.read_part(&path, BufReader::new(file))?;
+        }
+        Ok(())
     }
 
-    /// It holds a file or a rolling directory for each attempt of the application.
+    /// Reads the last attempt of the application. The archive holds a file or a rolling directory for each attempt.
     pub fn read_zip(&mut self, path: &Path, file: BufReader<File>) -> Result<(), Error> {
         let mut zip = zip::ZipArchive::new(file).map_err(|error| Error::unreadable(path, error))?;
         let mut attempts = BTreeMap::<(usize, String), Vec<String>>::new();
@@ -64,10 +67,12 @@ impl Reader {
             self.warnings.push(format!("The archive holds {} logs, and only the last is read.", attempts.len() + 1));
         }
         let parts = if part_number(&names[0]).is_some() { self.in_rolling_order(&names) } else { vec![&names[0]] };
-        parts.into_iter().try_for_each(|name| {
-            let path = Path::new(&format!("{}/{}", path.display(), name.escape_debug())).to_owned();
-            self.read_part(&path, BufReader::new(zip.by_name(name).map_err(|error| Error::unreadable(&path, error))?))
-        })
+        for name in parts {
+            let path = PathBuf::from(format!("{}/{}", path.display(), name.escape_debug()));
+            let file = zip.by_name(name).map_err(|error| Error::unreadable(&path, error))?;
+            self.read_part(&path, BufReader::new(file))?;
+        }
+        Ok(())
     }
 
     /// A compacted part stands for all parts up to its number.
@@ -81,9 +86,11 @@ impl Reader {
         }
         parts.dedup_by_key(|part| part.0);
         if let (Some(&(first, is_compacted, _)), Some(&(last, ..))) = (parts.first(), parts.last()) {
-            let missing =
-                (last - if is_compacted { first } else { 1 }.min(first)).saturating_sub(parts.len() as u64 - 1);
-            self.warnings.extend((missing > 0).then(|| format!("The rolling log lacks {}.", count(missing, "part"))));
+            let expected_first = if is_compacted { first } else { first.min(1) };
+            let missing = (last - expected_first).saturating_sub(parts.len() as u64 - 1);
+            if missing > 0 {
+                self.warnings.push(format!("The rolling log lacks {}.", count(missing, "part")));
+            }
         }
         parts.into_iter().map(|(.., name)| name).collect()
     }
@@ -92,7 +99,10 @@ impl Reader {
         let mut text = unpack(packed).map_err(|error| Error::unreadable(path, error))?;
         // The line itself is never shown, since it may hold the environment.
         let refuse = |number, message: String| Err(Error::new(path.display(), message).on_line(number));
-        let (mut line, mut blank_lines, mut torn) = (Vec::new(), 0, None);
+        let mut line = Vec::new();
+        let mut blank_lines = 0;
+        // This is the number of a line that ends in the middle of its event.
+        let mut torn = None;
         for number in 1.. {
             line.clear();
             let is_cut_off = match text.by_ref().take(LONGEST_LINE + 1).read_until(b'\n', &mut line) {
@@ -107,7 +117,7 @@ impl Reader {
             } else if self.bytes > LARGEST_LOG {
                 return refuse(number, format!("the log unpacks to more than the limit of {} GiB", LARGEST_LOG >> 30));
             }
-            let json = without_mark(&line).trim_ascii();
+            let json = without_byte_order_mark(&line).trim_ascii();
             // A file system may pad what a dying driver left with zeros.
             let json = &json[..json.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1)];
             blank_lines = if json.is_empty() { blank_lines + 1 } else { 0 };
@@ -137,12 +147,14 @@ impl Reader {
                 break;
             }
         }
-        self.warnings.extend(torn.map(|line| format!("The log is cut off at line {line}, and is read up to there.")));
+        if let Some(line) = torn {
+            self.warnings.push(format!("The log is cut off at line {line}, and is read up to there."));
+        }
         Ok(())
     }
 }
 
-/// The 2 of `events_2_app.zstd`.
+/// Returns the 2 of `events_2_app.zstd`.
 fn part_number(name: &str) -> Option<u64> {
     name.rsplit('/').next()?.strip_prefix("events_")?.split('_').next()?.parse().ok()
 }

@@ -1,4 +1,5 @@
-//! The `[[job]]` entries: what each task costs, what the driver takes between stages, and what each job waits for.
+//! Makes the `[[job]]` entries: what each task costs, what the driver takes between stages, and what each job waits
+//! for.
 
 use std::collections::BTreeSet;
 
@@ -7,9 +8,9 @@ use wavetank_sim::Time;
 
 use super::application::{Application, Job, Vertex};
 use super::costs::{Overheads, SHORTEST_TASK};
-use super::executors::Fleet;
-use super::log::{Attempt, Fate};
-use super::median;
+use super::executors::Executors;
+use super::log::{Attempt, AttemptState};
+use super::median::median;
 use crate::describe::count;
 use crate::spec::format::{DurationSpec, EdgeSpec, JobSpec, OneOrMany, Outcome, VertexSpec};
 
@@ -20,7 +21,7 @@ const MOST_PREFERRED_HOSTS: usize = 16;
 
 pub(super) struct Translator<'a> {
     pub application: &'a Application,
-    pub fleet: &'a Fleet,
+    pub executors: &'a Executors,
     pub overheads: &'a Overheads,
 }
 
@@ -28,10 +29,12 @@ impl Translator<'_> {
     pub fn jobs(&self, warnings: &mut Vec<String>) -> Vec<JobSpec> {
         let jobs = &self.application.jobs;
         let mut specs: Vec<JobSpec> = jobs.iter().map(|job| self.job(job)).collect();
-        self.chain(&mut specs);
+        self.add_dependencies(&mut specs);
         // Spark serves jobs by id, and the engine in the order of submission.
         if !jobs.is_sorted_by_key(|job| job.id) {
-            specs.iter_mut().zip(jobs).for_each(|(spec, job)| spec.priority = job.id.try_into().unwrap_or(i32::MAX));
+            for (spec, job) in specs.iter_mut().zip(jobs) {
+                spec.priority = job.id.try_into().unwrap_or(i32::MAX);
+            }
         }
         let whole = self.application.vertices.iter().filter(|vertex| jobs[vertex.job].outcome == Outcome::Succeeded);
         let missing: usize =
@@ -46,11 +49,12 @@ impl Translator<'_> {
     }
 
     /// A job starts its recorded gap after the jobs that had ended by then. Those that others imply are not named.
-    fn chain(&self, specs: &mut [JobSpec]) {
+    fn add_dependencies(&self, specs: &mut [JobSpec]) {
         let jobs = &self.application.jobs;
         // A job without tasks is replayed in no time, so its duration goes into the gap after it.
         let end = |job: usize| if jobs[job].vertices.is_empty() { jobs[job].start } else { jobs[job].end };
-        let (mut running, mut last_to_end) = (BTreeSet::<(Time, usize)>::new(), Vec::<usize>::new());
+        let mut running = BTreeSet::<(Time, usize)>::new();
+        let mut last_to_end = Vec::<usize>::new();
         for (index, job) in jobs.iter().enumerate() {
             for (_, ended) in running.extract_if(..=(job.start, usize::MAX), |_| true) {
                 last_to_end.retain(|&earlier| earlier > ended || end(earlier) > jobs[ended].start);
@@ -126,29 +130,30 @@ impl Translator<'_> {
         let job = &self.application.jobs[vertex.job];
         let cost = |attempt: &Attempt| attempt.cost.max(SHORTEST_TASK);
         let is_whole = job.outcome == Outcome::Succeeded;
-        let unknown = median(vertex.successes().filter(|_| is_whole).map(cost)).unwrap_or_default();
+        let unknown = if is_whole { median(vertex.successes().map(cost)).unwrap_or_default() } else { Time::ZERO };
         let mut durations = vec![unknown; vertex.parallelism as usize];
         for attempts in vertex.tasks() {
             let last = attempts[attempts.len() - 1];
             durations[last.index as usize] = match first_success(attempts) {
                 Some(success) => cost(success),
-                None if is_whole || last.fate == Fate::Failed => unknown.max(SHORTEST_TASK),
+                None if is_whole || last.state == AttemptState::Failed => unknown.max(SHORTEST_TASK),
                 None => (last.cost - (last.ended - job.end)).max(SHORTEST_TASK),
             };
         }
         durations
     }
 
-    /// The log has no preferences. But if some of a source's tasks ran away from their input, the others show where it is.
+    /// The log has no preferences. But if some of a source's tasks ran away from their input, the others show where it
+    /// is.
     fn input_hosts(&self, vertex: &Vertex) -> Option<Vec<u32>> {
         let local = vertex.attempts.iter().filter(|attempt| !attempt.is_remote);
-        let hosts: BTreeSet<u32> = local.map(|attempt| self.fleet.executors[attempt.executor].host).collect();
-        let is_narrow = (1..=MOST_PREFERRED_HOSTS.min(self.fleet.hosts as usize / 2)).contains(&hosts.len());
-        let has_strayed = vertex.attempts.iter().any(|attempt| attempt.is_remote && !attempt.is_speculative);
-        (vertex.parents.is_empty() && has_strayed && is_narrow).then(|| hosts.into_iter().collect())
+        let hosts: BTreeSet<u32> = local.map(|attempt| self.executors.all[attempt.executor].host).collect();
+        let is_narrow = (1..=MOST_PREFERRED_HOSTS.min(self.executors.hosts as usize / 2)).contains(&hosts.len());
+        let has_remote_task = vertex.attempts.iter().any(|attempt| attempt.is_remote && !attempt.is_speculative);
+        (vertex.parents.is_empty() && has_remote_task && is_narrow).then(|| hosts.into_iter().collect())
     }
 }
 
 pub(super) fn first_success(attempts: &[Attempt]) -> Option<&Attempt> {
-    attempts.iter().find(|attempt| attempt.fate == Fate::Succeeded)
+    attempts.iter().find(|attempt| attempt.state == AttemptState::Succeeded)
 }

@@ -23,10 +23,10 @@ pub(super) struct Log {
     pub jobs: BTreeMap<u32, Job>,
     pub stages: BTreeMap<u32, Stage>,
     pub unknown_events: u64,
-    /// Of all times seen so far.
+    /// The latest of all times seen so far.
     pub latest: Time,
     executor_numbers: BTreeMap<String, usize>,
-    /// By task id: where in its stage an attempt that has not ended is.
+    /// For each attempt that has not ended, by stage and task id: its position among the stage's attempts.
     running: BTreeMap<(u32, u64), usize>,
     attempts: usize,
 }
@@ -34,7 +34,7 @@ pub(super) struct Log {
 #[derive(Default)]
 pub(super) struct Executor {
     pub host: String,
-    /// Unknown if its arrival is not in the log.
+    /// It is unknown if the executor's arrival is not in the log.
     pub cores: Option<u32>,
     pub added: Option<Time>,
     pub removed: Option<Time>,
@@ -55,7 +55,7 @@ pub(super) struct Job {
 pub(super) struct Stage {
     pub name: String,
     pub tasks: u32,
-    /// Unknown before Spark 1.4.
+    /// They are unknown before Spark 1.4.
     pub parents: Option<Vec<u32>>,
     /// The RDD that it ends in.
     pub rdd: Option<u32>,
@@ -63,7 +63,7 @@ pub(super) struct Stage {
     pub is_indeterminate: bool,
     /// What Spark calls stage attempts, by their number.
     pub sets: BTreeMap<u32, Set>,
-    /// The jobs that may still need to know of it.
+    /// How many jobs that list the stage may still need it.
     listings: u32,
     pub attempts: Vec<Attempt>,
 }
@@ -81,23 +81,23 @@ pub(super) struct Attempt {
     pub partition: Option<u32>,
     pub executor: usize,
     pub launched: Time,
-    /// Meaningless while it is running.
+    /// It means nothing while the attempt is running.
     pub ended: Time,
     pub deserialising: Time,
     /// What a replay charges for it.
     pub cost: Time,
-    pub fate: Fate,
+    pub state: AttemptState,
     pub is_remote: bool,
     pub is_speculative: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Fate {
+pub(super) enum AttemptState {
     Running,
     Succeeded,
     /// It counts towards the limit on task failures.
     Failed,
-    /// Killed, or denied its commit.
+    /// It was killed, or denied its commit.
     Dropped,
     LostExecutor {
         is_counted: bool,
@@ -114,7 +114,7 @@ impl Attempt {
 }
 
 impl Stage {
-    /// When its first set was submitted, or failing that when its first task was launched.
+    /// Returns when the stage's first set was submitted, or failing that when its first task was launched.
     pub fn submitted(&self) -> Option<Time> {
         self.sets
             .values()
@@ -125,7 +125,7 @@ impl Stage {
 }
 
 impl Log {
-    /// The error says why the log cannot be used.
+    /// Takes in one event. The error says why the log cannot be used.
     pub fn add(&mut self, event: Event) -> Result<(), String> {
         match event {
             Event::LogStart(start) => self.version = Some(start.version),
@@ -137,7 +137,8 @@ impl Log {
                 (executor.host, executor.cores) = info.map(|info| (info.host, Some(info.cores))).unwrap_or_default();
             }
             Event::ExecutorRemoved(ExecutorChange { at, id, reason, .. }) => {
-                let (number, reason) = (self.executor(&id), reason.unwrap_or_default().to_lowercase());
+                let number = self.executor(&id);
+                let reason = reason.unwrap_or_default().to_lowercase();
                 self.executors[number].removed.get_or_insert(at);
                 self.executors[number].was_released |= REASONS_TO_RELEASE.iter().any(|words| reason.contains(words));
             }
@@ -160,7 +161,7 @@ impl Log {
                 set.submitted = set.submitted.or(submitted);
             }
             Event::Task(task) => self.add_attempt(&task),
-            Event::OfNoConcern => {}
+            Event::Ignored => {}
             Event::Unknown => self.unknown_events += 1,
         }
         let sizes = [
@@ -191,8 +192,12 @@ impl Log {
         stage_ids.extend(stages.iter().map(|stage| stage.id));
         stage_ids.sort_unstable();
         stage_ids.dedup();
-        stages.into_iter().for_each(|stage| _ = self.declare(stage));
-        stage_ids.iter().for_each(|&stage| self.stages.entry(stage).or_default().listings += 1);
+        for stage in stages {
+            self.declare(stage);
+        }
+        for &stage in &stage_ids {
+            self.stages.entry(stage).or_default().listings += 1;
+        }
         let pool = properties.and_then(|properties| properties.pool);
         self.jobs.insert(id, Job { start: at, end: None, outcome: Outcome::Unfinished, stages: stage_ids, pool });
     }
@@ -219,30 +224,32 @@ impl Log {
     fn declare(&mut self, info: StageInfo) -> &mut Stage {
         let stage = self.stages.entry(info.id).or_default();
         if let Some(last) = info.rdds.iter().max_by_key(|rdd| rdd.id) {
-            (stage.rdd, stage.is_indeterminate) = (Some(last.id), last.determinism == "INDETERMINATE");
+            stage.rdd = Some(last.id);
+            stage.is_indeterminate = last.determinism == "INDETERMINATE";
         }
         if stage.name.is_empty() {
             stage.name = info.name.chars().take(80).collect();
         }
-        (stage.tasks, stage.parents) = (stage.tasks.max(info.tasks), stage.parents.take().or(info.parents));
+        stage.tasks = stage.tasks.max(info.tasks);
+        stage.parents = stage.parents.take().or(info.parents);
         stage
     }
 
     fn add_attempt(&mut self, task: &Task) {
         let Task { info, reason, .. } = task;
-        let fate = match reason.as_ref().map(|reason| (&*reason.name, reason)) {
-            None => Fate::Running,
+        let state = match reason.as_ref().map(|reason| (&*reason.name, reason)) {
+            None => AttemptState::Running,
             // It repeats the end of an attempt that had succeeded.
             Some(("Resubmitted", _)) => return,
-            Some(("Success", _)) => Fate::Succeeded,
-            Some(("TaskKilled" | "TaskCommitDenied", _)) => Fate::Dropped,
+            Some(("Success", _)) => AttemptState::Succeeded,
+            Some(("TaskKilled" | "TaskCommitDenied", _)) => AttemptState::Dropped,
             Some(("ExecutorLostFailure", reason)) => {
-                Fate::LostExecutor { is_counted: reason.is_caused_by_app != Some(false) }
+                AttemptState::LostExecutor { is_counted: reason.is_caused_by_app != Some(false) }
             }
-            Some(("FetchFailed", reason)) => Fate::CouldNotFetch {
+            Some(("FetchFailed", reason)) => AttemptState::CouldNotFetch {
                 from: reason.server.as_ref().and_then(|server| self.executor_numbers.get(&server.executor).copied()),
             },
-            Some(_) => Fate::Failed,
+            Some(_) => AttemptState::Failed,
         };
         let attempt = Attempt {
             set: task.set.try_into().unwrap_or(0),
@@ -253,7 +260,7 @@ impl Log {
             ended: info.launched.max(info.finished.unwrap_or_default()),
             deserialising: task.metrics.as_ref().and_then(|metrics| metrics.deserialising).unwrap_or_default(),
             cost: Time::ZERO,
-            fate,
+            state,
             is_remote: matches!(&*info.locality, "RACK_LOCAL" | "ANY"),
             is_speculative: info.is_speculative,
         };
@@ -277,6 +284,8 @@ impl Log {
                 stage.attempts.len() - 1
             }
         };
-        self.running.extend((fate == Fate::Running).then_some(((task.stage, info.id), position)));
+        if state == AttemptState::Running {
+            self.running.insert((task.stage, info.id), position);
+        }
     }
 }

@@ -1,24 +1,25 @@
-//! Checks the `[[fault]]` entries, and resolves their names.
+//! Validates the `[[fault]]` entries, and resolves their names.
 
 use std::ops::Range;
 
 use wavetank_engine::history::{Claim, ClaimKind};
 use wavetank_engine::ids::WorkerId;
 
+use super::kinds;
 use crate::compile::Model;
 use crate::error::{Problem, unknown, within};
-use crate::history::event::{Event, EventKind, Subject};
-use crate::spec::format::{Fault, FaultKind, OldDriver, Trigger};
+use crate::history::{Event, EventKind, Subject};
+use crate::spec::format::{Fault, Trigger};
 
 const MOST_MATCHES: u32 = 1_000_000_000;
 
-pub(crate) struct Planned<'a> {
+pub(crate) struct PlannedFault<'a> {
     pub fault: &'a Fault,
-    /// Without one it fires at a time, or at a rate.
+    /// The events that trigger the fault. Without a filter it fires at a time, or at a rate.
     pub filter: Option<Filter<'a>>,
-    /// As far as the fault names it.
+    /// The victim, as far as the fault names it.
     pub victim: Subject,
-    /// The workers that it may strike, if it names a group.
+    /// The workers that the fault may hit, if it names a group.
     pub group: Option<Vec<WorkerId>>,
 }
 
@@ -46,7 +47,7 @@ impl Filter<'_> {
     }
 }
 
-pub(crate) fn plan<'a>(faults: &'a [Fault], model: &Model) -> Result<Vec<Planned<'a>>, Problem> {
+pub(crate) fn plan<'a>(faults: &'a [Fault], model: &Model) -> Result<Vec<PlannedFault<'a>>, Problem> {
     let inside = |index, Problem { path, message }| Problem::new(format!("fault.{index}.{path}"), message);
     faults
         .iter()
@@ -55,7 +56,7 @@ pub(crate) fn plan<'a>(faults: &'a [Fault], model: &Model) -> Result<Vec<Planned
         .collect()
 }
 
-fn plan_one<'a>(fault: &'a Fault, model: &Model) -> Result<Planned<'a>, Problem> {
+fn plan_one<'a>(fault: &'a Fault, model: &Model) -> Result<PlannedFault<'a>, Problem> {
     let kind = fault.kind;
     if let Some(key) = fault.keys().find(|key| !kind.keys().contains(key)) {
         return Err(Problem::new(
@@ -63,23 +64,7 @@ fn plan_one<'a>(fault: &'a Fault, model: &Model) -> Result<Planned<'a>, Problem>
             format!("a `{kind}` fault has no `{key}`; it takes `{}`", kind.keys().join("`, `")),
         ));
     }
-    if kind == FaultKind::DriverFailover {
-        if fault.lasts.is_some() && fault.old.is_none_or(|old| old == OldDriver::Crash) {
-            return Err(Problem::new(
-                "for",
-                "a driver that crashes stays down; `for` goes with `old = \"pause\"` or `\"partition\"`",
-            ));
-        }
-    } else {
-        at_most_one(fault, &["for", "restart_after", "replace_after"], "how long the fault lasts")?;
-    }
-    at_most_one(fault, &["worker", "group"], "the victim")?;
-    if kind == FaultKind::Pause && fault.task.is_some() {
-        at_most_one(fault, &["task", "scope", "group"], "what pauses")?;
-        fault.lasts.ok_or_else(|| Problem::new("task", "the pause of a task needs `for`"))?;
-    }
-    within("factor", fault.factor.unwrap_or(1.0), 1.0, 1e6)?;
-    within("probability", fault.probability.unwrap_or(1.0), 0.0, 1.0)?;
+    kinds::of(kind).validate(fault)?;
     let filter = match (fault.at, &fault.on) {
         (None, None) if fault.rate.is_some() && fault.nth.is_none() => {
             within("times", fault.times.unwrap_or(1), 1, MOST_MATCHES)?;
@@ -108,21 +93,12 @@ fn plan_one<'a>(fault: &'a Fault, model: &Model) -> Result<Planned<'a>, Problem>
         let missing = || Problem::new("group", unknown("group", name, model.groups.keys().map(String::as_str)));
         model.groups.get(name).cloned().ok_or_else(missing)
     };
-    Ok(Planned {
+    Ok(PlannedFault {
         fault,
         filter,
         victim: subject(model, "", fault.worker, &fault.task, &None, &fault.job)?,
         group: fault.group.as_ref().map(group).transpose()?,
     })
-}
-
-fn at_most_one(fault: &Fault, keys: &[&str], meaning: &str) -> Result<(), Problem> {
-    match fault.keys().filter(|key| keys.contains(key)).collect::<Vec<_>>()[..] {
-        [one, other, ..] => {
-            Err(Problem::new(one, format!("`{one}` and `{other}` both state {meaning}; give one of them")))
-        }
-        _ => Ok(()),
-    }
 }
 
 fn filter<'a>(fault: &Fault, trigger: &'a Trigger, model: &Model) -> Result<Filter<'a>, Problem> {

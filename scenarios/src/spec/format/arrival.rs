@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wavetank_sim::Time;
 
-use super::Rate;
+use super::rate::Rate;
 
 /// A Poisson stream of copies of one job, named `job-0`, `job-1` and so on. The template itself does not run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

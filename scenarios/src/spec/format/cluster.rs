@@ -45,7 +45,7 @@ impl Default for ClusterSpec {
 }
 
 impl ClusterSpec {
-    /// The workers outside any group.
+    /// Counts the workers outside any group.
     pub fn plain_workers(&self) -> u32 {
         let usual = self.autoscale.as_ref().map_or(4, |autoscale| autoscale.min);
         self.workers.unwrap_or(if self.groups.is_empty() { usual } else { 0 })
@@ -68,8 +68,14 @@ pub struct AutoscaleSpec {
 
 impl Default for AutoscaleSpec {
     fn default() -> AutoscaleSpec {
-        let [backlog_timeout, startup, idle_timeout] = [1, 0, 60].map(Time::from_secs);
-        AutoscaleSpec { min: 0, max: 100, backlog_timeout, startup, idle_timeout, recorded_groups: None }
+        AutoscaleSpec {
+            min: 0,
+            max: 100,
+            backlog_timeout: Time::from_secs(1),
+            startup: Time::ZERO,
+            idle_timeout: Time::from_secs(60),
+            recorded_groups: None,
+        }
     }
 }
 
@@ -106,8 +112,19 @@ pub struct WorkerGroup {
 
 impl Default for WorkerGroup {
     fn default() -> WorkerGroup {
-        let (name, slots, rack, host, price, join_at, leave_at, cpu, memory) = Default::default();
-        WorkerGroup { name, count: 1, slots, speed: 1.0, rack, host, price, join_at, leave_at, cpu, memory }
+        WorkerGroup {
+            name: None,
+            count: 1,
+            slots: None,
+            speed: 1.0,
+            rack: None,
+            host: None,
+            price: None,
+            join_at: Time::ZERO,
+            leave_at: None,
+            cpu: None,
+            memory: None,
+        }
     }
 }
 

@@ -4,74 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use wavetank_sim::{Time, Traffic};
 
-use super::Rate;
-
-/// What a fault does.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-#[non_exhaustive]
-pub enum FaultKind {
-    Crash = 0,
-    Pause = 1,
-    Slow = 2,
-    Decommission = 3,
-    TaskError = 4,
-    PartialWrite = 5,
-    DiskFull = 6,
-    Corrupt = 7,
-    LoseOutput = 8,
-    /// The driver wrongly declares a live worker's outputs lost.
-    EpochBump = 9,
-    Partition = 10,
-    Drop = 11,
-    Duplicate = 12,
-    Delay = 13,
-    Cancel = 14,
-    /// Ends a stream with a savepoint.
-    Stop = 15,
-    /// The driver fails, and a standby takes over.
-    DriverFailover = 16,
-}
-
-impl FaultKind {
-    pub const ALL: &[FaultKind] = <FaultKind as strum::VariantArray>::VARIANTS;
-
-    /// The keys that a fault of this kind takes, besides those that say when it fires.
-    pub fn keys(self) -> &'static [&'static str] {
-        use FaultKind::*;
-        match self {
-            Crash => &["worker", "group", "scope", "notice", "restart_after", "replace_after", "for"],
-            Pause => &["worker", "group", "task", "scope", "for"],
-            Slow => &["worker", "group", "scope", "for", "factor"],
-            Decommission => &["worker", "group", "scope", "notice", "restart_after", "replace_after"],
-            TaskError => &["worker", "task", "for"],
-            PartialWrite | Corrupt | LoseOutput => &["worker", "task"],
-            DiskFull => &["worker", "group", "for"],
-            EpochBump => &["worker", "group"],
-            Partition => &["worker", "group", "peers", "direction", "for"],
-            Drop => &["worker", "probability", "traffic", "for"],
-            Duplicate => &["worker", "probability", "for"],
-            Delay => &["worker", "probability", "traffic", "by", "for"],
-            Cancel | Stop => &["job"],
-            DriverFailover => &["old", "for", "restart_after"],
-        }
-    }
-}
+use super::rate::Rate;
+use crate::history::FaultKind;
 
 /// A `[[fault]]` entry: what happens, when, and to whom.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -114,40 +48,36 @@ pub struct Fault {
 }
 
 impl Fault {
-    /// A fault that still needs `at`, `on` or `rate`.
+    /// Makes a fault that still needs `at`, `on` or `rate`.
     pub fn new(kind: FaultKind) -> Fault {
-        let (at, on, nth, times, after, worker, task, job, scope) = Default::default();
-        let (lasts, restart_after, notice, factor, peers, direction, probability, traffic, by, old) =
-            Default::default();
-        let (rate, group, replace_after) = Default::default();
         Fault {
             kind,
-            rate,
-            group,
-            replace_after,
-            at,
-            on,
-            nth,
-            times,
-            after,
-            worker,
-            task,
-            job,
-            scope,
-            lasts,
-            restart_after,
-            notice,
-            factor,
-            peers,
-            direction,
-            probability,
-            traffic,
-            by,
-            old,
+            at: None,
+            on: None,
+            rate: None,
+            nth: None,
+            times: None,
+            after: None,
+            worker: None,
+            group: None,
+            task: None,
+            job: None,
+            scope: None,
+            lasts: None,
+            restart_after: None,
+            replace_after: None,
+            notice: None,
+            factor: None,
+            peers: None,
+            direction: None,
+            probability: None,
+            traffic: None,
+            by: None,
+            old: None,
         }
     }
 
-    /// The keys that are set, of those that [`FaultKind::keys`] may list.
+    /// Lists the keys that are set, of those that [`FaultKind::keys`] may list.
     pub(crate) fn keys(&self) -> impl Iterator<Item = &'static str> {
         let keys = [
             ("worker", self.worker.is_some()),

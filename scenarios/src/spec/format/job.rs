@@ -10,7 +10,7 @@ use wavetank_engine::Part;
 use wavetank_engine::graph::{CutShort, Exchange, InputConstraint, Partitioner, Pattern};
 use wavetank_sim::{Distribution, Size, Time};
 
-use super::ResourceSpec;
+use super::cluster::ResourceSpec;
 
 /// A `[[job]]` entry.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -44,25 +44,23 @@ pub struct JobSpec {
 
 impl Default for JobSpec {
     fn default() -> JobSpec {
-        let (at, after, gap, priority, pool, properties, release, vertices, edges) = Default::default();
-        let (checkpoint, resume, allow_unmatched_state, cut_short, empty) = Default::default();
         JobSpec {
             name: "job".into(),
-            at,
-            after,
-            gap,
-            priority,
-            pool,
-            properties,
-            release,
-            checkpoint,
-            resume,
-            allow_unmatched_state,
-            cut_short,
+            at: Time::ZERO,
+            after: Vec::new(),
+            gap: Time::ZERO,
+            priority: 0,
+            pool: None,
+            properties: BTreeMap::new(),
+            release: Vec::new(),
+            checkpoint: None,
+            resume: None,
+            allow_unmatched_state: false,
+            cut_short: None,
             measured: true,
-            empty,
-            vertices,
-            edges,
+            empty: false,
+            vertices: Vec::new(),
+            edges: Vec::new(),
         }
     }
 }
@@ -90,14 +88,13 @@ pub struct CheckpointSpec {
 
 impl Default for CheckpointSpec {
     fn default() -> CheckpointSpec {
-        let (interval, min_pause, snapshot_time, restore_time) = Default::default();
         CheckpointSpec {
-            interval,
+            interval: None,
             timeout: Time::from_secs(600),
-            min_pause,
+            min_pause: Time::ZERO,
             max_concurrent: 1,
-            snapshot_time,
-            restore_time,
+            snapshot_time: Time::ZERO,
+            restore_time: Time::ZERO,
         }
     }
 }

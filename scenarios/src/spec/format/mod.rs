@@ -7,24 +7,26 @@ mod fault;
 mod job;
 mod rate;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use crate::history::FaultKind;
 pub use arrival::{Arrival, WarmUp};
 pub use cluster::{AutoscaleSpec, ClusterSpec, RecordedGroups, ResourceSpec, WorkerGroup};
 pub use expect::{Bounds, Expect, FaultsFired, Outcome};
-pub use fault::{Direction, Fault, FaultKind, OldDriver, Peers, Scope, Trigger};
+pub use fault::{Direction, Fault, OldDriver, Peers, Scope, Trigger};
 pub use job::{CheckpointSpec, DurationSpec, EdgeSpec, JobSpec, OneOrMany, VertexSpec};
 pub use rate::Rate;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 /// The version of the format that this release reads and writes.
 pub const FORMAT: u32 = 1;
 
 /// Refuses a file that states a format which this release does not know.
 pub(crate) fn check_version(stated: i64) -> Result<(), String> {
-    match stated == i64::from(FORMAT) {
-        true => Ok(()),
-        false => Err(format!("format {stated} is unknown; this release reads format {FORMAT}")),
+    if stated != i64::from(FORMAT) {
+        return Err(format!("format {stated} is unknown; this release reads format {FORMAT}"));
     }
+    Ok(())
 }
 
 /// The `[explore]` table: what exploration may add to the scenario.

@@ -14,7 +14,7 @@ pub struct Rate {
 }
 
 impl Rate {
-    /// The gaps of a Poisson process, or `None` if it never happens.
+    /// Returns the distribution of the gaps in a Poisson process at this rate, or `None` if the rate is zero.
     pub(crate) fn gaps(self) -> Option<Distribution> {
         (self.count > 0.0).then(|| Distribution::Exponential { mean: self.span.scale(1.0 / self.count) })
     }
@@ -39,12 +39,9 @@ impl FromStr for Rate {
 impl fmt::Display for Rate {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let span = self.span.to_string();
-        write!(
-            f,
-            "{}/{}",
-            self.count,
-            span.strip_prefix('1').filter(|unit| unit.len() == 1 || *unit == "ms").unwrap_or(&span)
-        )
+        // A span of one unit is written as the unit alone.
+        let unit = span.strip_prefix('1').filter(|unit| unit.len() == 1 || *unit == "ms");
+        write!(f, "{}/{}", self.count, unit.unwrap_or(&span))
     }
 }
 
@@ -64,11 +61,11 @@ impl<'de> Deserialize<'de> for Rate {
             Number(f64),
             Text(String),
         }
-        match Written::deserialize(deserializer)? {
-            Written::Number(count) => count.to_string().parse(),
-            Written::Text(text) => text.parse(),
-        }
-        .map_err(de::Error::custom)
+        let text = match Written::deserialize(deserializer)? {
+            Written::Number(count) => count.to_string(),
+            Written::Text(text) => text,
+        };
+        text.parse().map_err(de::Error::custom)
     }
 }
 

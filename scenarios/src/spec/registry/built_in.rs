@@ -15,61 +15,62 @@ use wavetank_engine::settings::Commit;
 use wavetank_engine::{Datum, Part, Record};
 use wavetank_sim::stable_hash;
 
-use super::Registry;
+use super::catalog::Catalog;
 use crate::error::within;
 use crate::file::{LARGEST_SOURCE, read_text};
 
 const MOST_NUMBERS: u64 = 10_000_000;
 
-pub(super) fn add_to(registry: Registry) -> Registry {
-    registry
-        .source("range", |part| Ok(Numbers(bounded(part, "range", 0, MOST_NUMBERS)?)))
-        .source("text", |part| Ok(Listed::lines(&only::<String>(part, "text")?)))
-        .source("zipf", zipf)
-        .source("lines", lines)
-        .operator("words", plain(words()))
-        .operator("sum", plain(sum()))
-        .operator("group", plain(Group::default()))
-        .operator("distinct", plain(Distinct::default()))
-        .operator("sort", plain(Sort::default()))
-        .operator("join", plain(Join::default()))
-        .operator("ones", plain(map(|record| Record::new(record.key, 1))))
-        .operator("swap", plain(map(|record| Record::new(record.value, record.key))))
-        // It passes records on as they are. Its effect is on the vertex's outgoing edges.
-        .operator("repartition", plain(map(|record| record)))
-        .operator("modulo", |part| {
-            let keys: i64 = bounded(part, "modulo", 1, i64::MAX)?;
-            let number = |key: &Datum| key.as_int().unwrap_or_else(|| stable_hash(key) as i64);
-            Ok(map(move |record| Record::new(number(&record.key).rem_euclid(keys), record.value)))
-        })
-        .operator("running-count", plain(Running::count()))
-        .operator("running-sum", plain(Running::sum()))
-        .operator("window", |part| Ok(Window::new(bounded(part, "window", 1, u32::MAX)?)))
-        .operator("filter", filter)
-        .operator("sample", |part| Ok(Sample::new(bounded(part, "sample", 0.0, 1.0)?)))
-        .operator("scatter", |part| Ok(Scatter::new(bounded(part, "scatter", 1, u32::MAX)?)))
-        .sink("files", |part| Ok(FileSink(only::<Commit>(part, "commit")?)))
-        .sink("transactional", plain(Transactional::default()))
-        .sink("at-least-once", plain(AtLeastOnce::default()))
-        .placement("spread", plain(Spread))
-        .placement("pack", plain(Pack))
-        .placement("random", plain(RandomPlacement))
-        .job_order("fifo", plain(Fifo))
-        .job_order("fair", plain(Fair))
-        .speculation("none", plain(NoSpeculation))
-        .speculation("spark", spark_speculation)
-        .speculation("late", late)
-        .failover("lineage", plain(Lineage))
-        .failover("region", plain(RegionFailover))
-        .failover("full", plain(Full))
+pub(super) fn catalog() -> Catalog {
+    let mut catalog = Catalog::default();
+    catalog.add_source("range", |part: &Part| Ok(Numbers(bounded(part, "range", 0, MOST_NUMBERS)?)));
+    catalog.add_source("text", |part: &Part| Ok(Listed::lines(&only::<String>(part, "text")?)));
+    catalog.add_source("zipf", zipf);
+    catalog.add_source("lines", lines);
+    catalog.add_operator("words", plain(words()));
+    catalog.add_operator("sum", plain(sum()));
+    catalog.add_operator("group", plain(Group::default()));
+    catalog.add_operator("distinct", plain(Distinct::default()));
+    catalog.add_operator("sort", plain(Sort::default()));
+    catalog.add_operator("join", plain(Join::default()));
+    catalog.add_operator("ones", plain(map(|record| Record::new(record.key, 1))));
+    catalog.add_operator("swap", plain(map(|record| Record::new(record.value, record.key))));
+    // It passes records on as they are. Its effect is on the vertex's outgoing edges.
+    catalog.add_operator("repartition", plain(map(|record| record)));
+    catalog.add_operator("modulo", |part: &Part| {
+        let keys: i64 = bounded(part, "modulo", 1, i64::MAX)?;
+        let number = |key: &Datum| key.as_int().unwrap_or_else(|| stable_hash(key) as i64);
+        Ok(map(move |record| Record::new(number(&record.key).rem_euclid(keys), record.value)))
+    });
+    catalog.add_operator("running-count", plain(Running::count()));
+    catalog.add_operator("running-sum", plain(Running::sum()));
+    catalog.add_operator("window", |part: &Part| Ok(Window::new(bounded(part, "window", 1, u32::MAX)?)));
+    catalog.add_operator("filter", filter);
+    catalog.add_operator("sample", |part: &Part| Ok(Sample::new(bounded(part, "sample", 0.0, 1.0)?)));
+    catalog.add_operator("scatter", |part: &Part| Ok(Scatter::new(bounded(part, "scatter", 1, u32::MAX)?)));
+    catalog.add_sink("files", |part: &Part| Ok(FileSink(only::<Commit>(part, "commit")?)));
+    catalog.add_sink("transactional", plain(Transactional::default()));
+    catalog.add_sink("at-least-once", plain(AtLeastOnce::default()));
+    catalog.add_placement("spread", plain(Spread));
+    catalog.add_placement("pack", plain(Pack));
+    catalog.add_placement("random", plain(RandomPlacement));
+    catalog.add_job_order("fifo", plain(Fifo));
+    catalog.add_job_order("fair", plain(Fair));
+    catalog.add_speculation("none", plain(NoSpeculation));
+    catalog.add_speculation("spark", spark_speculation);
+    catalog.add_speculation("late", late);
+    catalog.add_failover("lineage", plain(Lineage));
+    catalog.add_failover("region", plain(RegionFailover));
+    catalog.add_failover("full", plain(Full));
+    catalog
 }
 
-/// A part without parameters.
+/// Builds a part that takes no parameters.
 fn plain<P: Clone>(built: P) -> impl Fn(&Part) -> Result<P, String> {
     move |part| part.no_params().map(|()| built.clone())
 }
 
-/// The one parameter of a part.
+/// Reads the one parameter of a part.
 fn only<T: DeserializeOwned>(part: &Part, key: &str) -> Result<T, String> {
     let mut rest = part.clone();
     let value = rest.remove(key).ok_or_else(|| format!("it needs a value, as in `{{ {key} = ... }}`"))?;
@@ -83,7 +84,11 @@ fn bounded<T: DeserializeOwned + PartialOrd + std::fmt::Display>(
     low: T,
     high: T,
 ) -> Result<T, String> {
-    within(key, only(part, key)?, low, high).map_err(|problem| problem.message)
+    in_range(key, only(part, key)?, low, high)
+}
+
+fn in_range<T: PartialOrd + std::fmt::Display>(key: &str, value: T, low: T, high: T) -> Result<T, String> {
+    within(key, value, low, high).map_err(|problem| problem.message)
 }
 
 fn map(change: impl Fn(Record) -> Record + Clone) -> impl Operator + Clone {
@@ -135,7 +140,9 @@ fn filter(part: &Part) -> Result<impl Operator + Clone + use<>, String> {
             && multiple_of
                 .is_none_or(|factor| datum.as_int().is_some_and(|number| number % i64::from(factor.get()) == 0))
             && contains.as_ref().is_none_or(|piece| datum.as_text().is_some_and(|text| text.contains(piece)));
-        out.extend(passes.then_some(record));
+        if passes {
+            out.push(record);
+        }
         Ok(())
     }))
 }
@@ -143,10 +150,9 @@ fn filter(part: &Part) -> Result<impl Operator + Clone + use<>, String> {
 fn late(part: &Part) -> Result<Late, String> {
     let policy: Late = part.params()?;
     let shares = [("cap", policy.cap), ("slow_task", policy.slow_task), ("slow_worker", policy.slow_worker)];
-    shares
-        .into_iter()
-        .try_for_each(|(key, share)| within(key, share, 0.0, 1.0).map(drop))
-        .map_err(|problem| problem.message)?;
+    for (key, share) in shares {
+        in_range(key, share, 0.0, 1.0)?;
+    }
     Ok(policy)
 }
 
@@ -159,20 +165,14 @@ fn zipf(part: &Part) -> Result<Zipf, String> {
         exponent: Option<f64>,
     }
     let Params { zipf, keys, exponent } = part.params()?;
-    let checked = || {
-        let (keys, exponent) = (
-            within("keys", keys.unwrap_or(100), 1, 1_000_000)?,
-            within("exponent", exponent.unwrap_or(1.0), 0.0, 10.0)?,
-        );
-        Ok(Zipf::new(within("zipf", zipf, 0, MOST_NUMBERS)?, keys, exponent))
-    };
-    checked().map_err(|problem: crate::error::Problem| problem.message)
+    let keys = in_range("keys", keys.unwrap_or(100), 1, 1_000_000)?;
+    let exponent = in_range("exponent", exponent.unwrap_or(1.0), 0.0, 10.0)?;
+    Ok(Zipf::new(in_range("zipf", zipf, 0, MOST_NUMBERS)?, keys, exponent))
 }
 
 fn spark_speculation(part: &Part) -> Result<SparkSpeculation, String> {
     let policy: SparkSpeculation = part.params()?;
-    within("quantile", policy.quantile, 0.0, 1.0)
-        .and(within("multiplier", policy.multiplier, 0.0, 1e6))
-        .map_err(|problem| problem.message)?;
+    in_range("quantile", policy.quantile, 0.0, 1.0)?;
+    in_range("multiplier", policy.multiplier, 0.0, 1e6)?;
     Ok(policy)
 }

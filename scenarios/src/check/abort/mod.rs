@@ -1,0 +1,240 @@
+//! The `abort` check: each counted failure traces to a fault or a user error, and the reason that a failed job gives
+//! agrees with the check's own count.
+
+mod blame;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use blame::Blame;
+use wavetank_engine::Setup;
+use wavetank_engine::cluster::Resources;
+use wavetank_engine::graph::{CutShort, Workload};
+use wavetank_engine::history::{Abort, Claim, Failure, JobOutcome, WorkerLossCause};
+use wavetank_engine::ids::{AttemptId, JobId, TaskId, VertexId};
+use wavetank_engine::operator::Publication;
+use wavetank_engine::settings::Restart;
+use wavetank_sim::{HostId, Term, Time};
+
+use super::interface::Check;
+use super::world::World;
+use crate::check::assumptions::regions::most_needed;
+use crate::describe;
+use crate::history::{Event, FaultKind};
+
+#[derive(Default)]
+pub(super) struct AbortCheck {
+    blame: Blame,
+    /// How many counted failures each task has had, apart from fetch failures.
+    task_failures: BTreeMap<TaskId, u32>,
+    failed_sets: BTreeMap<VertexId, BTreeSet<u32>>,
+    /// The time of each counted failure.
+    failures_of_vertex: BTreeMap<VertexId, Vec<Time>>,
+    hosts_with_failures: BTreeSet<HostId>,
+    /// Result tasks that have returned their records or been allowed to commit.
+    published: BTreeSet<TaskId>,
+    committers: BTreeSet<AttemptId>,
+    lost_committers: BTreeSet<TaskId>,
+    /// The jobs that were asked to end, and how.
+    requests: BTreeSet<(JobId, FaultKind)>,
+}
+
+impl AbortCheck {
+    pub fn new(setup: &Setup) -> AbortCheck {
+        AbortCheck { blame: Blame::new(setup), ..AbortCheck::default() }
+    }
+
+    /// Returns the most restarts that the job's failures from `since` on can have caused. Failures within one delay
+    /// share a restart.
+    fn restarts(&self, job: JobId, since: Time, delay: Time, graph: &Workload) -> u32 {
+        let failures = graph.jobs[job].needs.iter().filter_map(|vertex| self.failures_of_vertex.get(vertex));
+        let mut times: Vec<Time> = failures.flatten().copied().filter(|&at| at >= since).collect();
+        times.sort();
+        times.dedup_by(|later, first| *later < *first + delay);
+        times.len() as u32
+    }
+
+    fn is_justified(&self, job: JobId, reason: &Abort, world: &World) -> bool {
+        let Setup { graph, settings, .. } = world.setup;
+        let counts_per_task = settings.restart == Restart::PerTask {};
+        let resumes = graph.jobs[job].stream.as_ref().and_then(|stream| stream.resumes);
+        match *reason {
+            Abort::TaskFailures { task, .. } => {
+                counts_per_task && self.task_failures.get(&task) >= Some(&settings.max_task_failures)
+            }
+            Abort::StageAttempts { vertex, .. } => {
+                counts_per_task
+                    && self.failed_sets.get(&vertex).map_or(0, BTreeSet::len) as u32 >= settings.max_stage_attempts
+            }
+            Abort::Restarts { .. } => {
+                let restarts = |since, delay| self.restarts(job, since, delay, graph);
+                match graph.jobs[job].restart(&settings.restart) {
+                    Restart::None {} => restarts(Time::ZERO, Time::ZERO) > 0,
+                    Restart::FixedDelay { attempts, delay }
+                    | Restart::Exponential { attempts: Some(attempts), initial: delay, .. } => {
+                        restarts(Time::ZERO, delay) > attempts
+                    }
+                    Restart::FailureRate { max_failures, interval, delay } => {
+                        restarts(world.sim.now() - interval, delay) > max_failures
+                    }
+                    _ => false,
+                }
+            }
+            Abort::CannotFit { task, needs, resources, .. } => {
+                let (most_slots, most_resources) = most_needed(graph, task);
+                needs <= most_slots
+                    && most_resources.covers(resources)
+                    && capacity(world, resources, |_| true) < u64::from(needs)
+            }
+            Abort::ExcludedEverywhere { task } => {
+                let (slots, resources) = most_needed(graph, task);
+                let clean = capacity(world, resources, |host| !self.hosts_with_failures.contains(&host));
+                settings.exclusion.enabled && !self.hosts_with_failures.is_empty() && clean < u64::from(slots)
+            }
+            Abort::IrreversibleOutput { task } => {
+                self.published.contains(&task) && descends_from_indeterminate(graph, graph.vertex_id(task))
+            }
+            Abort::CommitterLost { task } => {
+                self.lost_committers.contains(&task)
+                    && graph.vertex(task).sink.as_ref().is_some_and(|sink| sink.publication() == Publication::Direct)
+            }
+            Abort::JobCommit { .. } => {
+                graph.jobs[job].vertices.iter().any(|&vertex| graph.vertices[vertex].sink.is_some())
+            }
+            Abort::CutShort => graph.jobs[job].cut_short == Some(CutShort::Failed),
+            Abort::NoSavepoint => resumes.is_some_and(|saved| !world.state.has_committed(saved)),
+            Abort::UnmatchedState { ref id, .. } => {
+                let mut state_ids =
+                    graph.jobs[job].vertices.iter().flat_map(|&vertex| &graph.vertices[vertex].state_ids);
+                let is_allowed = graph.jobs[job].stream.as_ref().is_some_and(|stream| stream.allows_unmatched_state);
+                !is_allowed && !state_ids.any(|state| state.alternatives.first().unwrap_or(&state.id) == id)
+            }
+            Abort::DriverLost { vertex } => {
+                let is_staged =
+                    graph.vertices[vertex].sink.as_ref().is_none_or(|sink| sink.publication() == Publication::Staged);
+                world.state.term > Term::FIRST
+                    && !is_staged
+                    && graph.vertices[vertex].tasks().any(|task| self.published.contains(&task))
+            }
+            _ => false,
+        }
+    }
+}
+
+impl Check for AbortCheck {
+    #[inline(always)]
+    fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
+        let graph = &world.setup.graph;
+        self.blame.observe(event, world);
+        if let Some(fired) = event.fired_fault()
+            && let Some(job) = fired.victim.job
+        {
+            self.requests.insert((job, fired.kind));
+        }
+        let Some(claim) = event.claim() else { return Ok(()) };
+        if let Claim::TaskFailed { who, .. } | Claim::TaskKilled { who } = claim
+            && self.committers.contains(&who.attempt)
+        {
+            self.lost_committers.insert(who.task);
+        }
+        match *claim {
+            Claim::TaskFailed { who, failure: Failure::WorkerLost, counted: true, .. }
+                if world.state.workers[who.worker].is_draining =>
+            {
+                return Err(format!("{} is blamed for the loss of a worker that gave notice", world.name(who)));
+            }
+            Claim::TaskFailed { who, set, ref failure, counted: true } => {
+                if !self.blame.explains(who, failure, world) {
+                    return Err(format!(
+                        "{} failed, and no fault explains it: {}",
+                        world.name(who),
+                        describe::failure(failure, graph)
+                    ));
+                }
+                self.failures_of_vertex.entry(graph.vertex_id(who.task)).or_default().push(event.at);
+                if let Failure::Fetch(_) = failure {
+                    self.failed_sets.entry(graph.vertex_id(who.task)).or_default().insert(set);
+                } else {
+                    *self.task_failures.entry(who.task).or_default() += 1;
+                    self.hosts_with_failures.insert(world.setup.cluster.workers[who.worker].host);
+                }
+            }
+            Claim::WorkerLost { worker, cause: WorkerLossCause::Retired, .. } => {
+                let cluster = &world.setup.cluster;
+                if cluster.autoscale.is_none() && cluster.workers[worker].leave_at.is_none_or(|at| event.at < at) {
+                    return Err(format!("the driver retired worker {}, which was to stay", worker.0));
+                }
+            }
+            Claim::WorkerLost { worker, .. } if !self.blame.explains_loss_of(worker) => {
+                return Err(format!("the driver gave up worker {}, which no fault has touched", worker.0));
+            }
+            Claim::OutputsDisowned { worker, cause, .. } if !self.blame.explains_disowning(worker, cause, world) => {
+                return Err(format!("the driver gave up the outputs of worker {}, which nothing points to", worker.0));
+            }
+            Claim::JobStopping { job }
+                if !graph.jobs[job].vertices.iter().all(|&vertex| graph.vertices[vertex].is_stoppable) =>
+            {
+                return Err(format!("job {} is stopping though a source is not stoppable", graph.jobs[job].name));
+            }
+            Claim::VertexCompleted { vertex } => {
+                self.failed_sets.remove(&vertex);
+            }
+            Claim::TaskFinished { who, records: Some(_) } => {
+                self.published.insert(who.task);
+            }
+            Claim::CommitGranted { who } => {
+                self.published.insert(who.task);
+                self.committers.insert(who.attempt);
+            }
+            Claim::JobEnding { job, outcome: JobOutcome::Failed(ref reason) }
+                if !self.is_justified(job, reason, world) =>
+            {
+                return Err(format!(
+                    "job {} failed for a reason that the history does not bear out: {}",
+                    graph.jobs[job].name,
+                    describe::abort(reason, graph)
+                ));
+            }
+            Claim::JobEnding { job, outcome: JobOutcome::Cancelled }
+                if !self.requests.contains(&(job, FaultKind::Cancel))
+                    && graph.jobs[job].cut_short != Some(CutShort::Cancelled) =>
+            {
+                return Err(format!("job {} was cancelled though nobody asked for that", graph.jobs[job].name));
+            }
+            Claim::JobEnding { job, outcome: JobOutcome::Stopped }
+                if !self.requests.contains(&(job, FaultKind::Stop)) =>
+            {
+                return Err(format!("job {} was stopped though nobody asked for that", graph.jobs[job].name));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+/// Counts the slots with these resources on the workers that accept tasks.
+fn capacity(world: &World, each: Resources, is_allowed: impl Fn(HostId) -> bool) -> u64 {
+    let takes_tasks = |worker| {
+        world.state.workers[worker].registered_incarnation.is_some() && !world.state.workers[worker].is_draining
+    };
+    let machines = world
+        .setup
+        .cluster
+        .ordinary_workers()
+        .filter(|&(worker, machine)| takes_tasks(worker) && is_allowed(machine.host));
+    let how_many_fit = |has: u64, needs: u64| has.checked_div(needs).unwrap_or(u64::MAX);
+    machines
+        .map(|(_, machine)| {
+            how_many_fit(machine.resources.millicores, each.millicores)
+                .min(how_many_fit(machine.resources.memory, each.memory))
+                .min(machine.slots.into())
+        })
+        .sum()
+}
+
+fn descends_from_indeterminate(graph: &Workload, vertex: VertexId) -> bool {
+    let mut descends = graph.vertices.map(|vertex| vertex.is_indeterminate);
+    for &id in &graph.order {
+        descends[id] |= graph.vertices[id].inputs.iter().any(|&edge| descends[graph.edges[edge].from]);
+    }
+    descends[vertex]
+}

@@ -1,0 +1,57 @@
+//! The `leak` check: once the jobs have ended and the cluster has healed, live workers hold nothing, and the store
+//! holds no [obsolete checkpoint](retention).
+
+mod retention;
+
+use retention::Retention;
+use wavetank_engine::Hold;
+use wavetank_engine::graph::Workload;
+
+use super::interface::{Check, Verdict};
+use super::world::{RunStatus, World};
+use crate::describe::some_of;
+use crate::history::{Event, Leftover, leftovers};
+
+#[derive(Default)]
+pub(super) struct LeakCheck {
+    retention: Retention,
+}
+
+impl Check for LeakCheck {
+    #[inline(always)]
+    fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
+        if let Some(claim) = event.claim() {
+            self.retention.observe(claim, world);
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, world: &World) -> Verdict {
+        if world.status != RunStatus::Finished {
+            return Verdict::Skipped("the jobs did not end".into());
+        }
+        let on_workers = leftovers::find(world.setup, world.sim, world.state);
+        let mut leaks: Vec<String> =
+            on_workers.iter().map(|leftover| describe_leftover(leftover, &world.setup.graph)).collect();
+        leaks.extend(self.retention.leftovers(world));
+        if leaks.is_empty() {
+            return Verdict::Held;
+        }
+        Verdict::Broken(format!("after all jobs have ended, {}", some_of(leaks)))
+    }
+}
+
+fn describe_leftover(leftover: &Leftover, graph: &Workload) -> String {
+    match *leftover {
+        Leftover::File(file) => format!("the file {file} is still on disk"),
+        Leftover::Held { worker, hold, count } => {
+            let (what, task) = match hold {
+                Hold::Slot(task) => ("slots", task),
+                Hold::Writers(task) => ("shuffle writers", task),
+                Hold::Buffers(task) => ("pipelined buffers", task),
+                Hold::Callbacks(task) => ("completion callbacks that never ran", task),
+            };
+            format!("worker {} holds {what} of {} ({count})", worker.0, graph.task_name(task))
+        }
+    }
+}

@@ -1,0 +1,260 @@
+//! The `place` check: slots, resources, slot sharing, co-location, exclusions and input constraints hold at every
+//! launch.
+
+mod exclusion;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use exclusion::Exclusions;
+use wavetank_engine::Setup;
+use wavetank_engine::cluster::Resources;
+use wavetank_engine::graph::{InputConstraint, Pattern};
+use wavetank_engine::history::{AttemptRef, Claim, Failure};
+use wavetank_engine::ids::{AttemptId, EdgeId, IdVec, TaskId, VertexId, WorkerId};
+use wavetank_sim::Fact;
+
+use super::interface::Check;
+use super::world::World;
+use crate::check::assumptions::regions;
+use crate::history::{Event, EventBody};
+
+/// A position in the history. Unlike a time, it also orders the events of one instant.
+type Moment = u64;
+/// Stands for the end of something that has not ended.
+const STILL: Moment = Moment::MAX;
+
+/// An attempt that a worker says it is running.
+struct Occupant {
+    who: AttemptRef,
+    slot: u32,
+    grant: Resources,
+}
+
+/// How many of a vertex's outputs are registered, and until when all of them were.
+#[derive(Default)]
+struct VertexOutputs {
+    registered: u32,
+    complete_until: Moment,
+}
+
+/// A task's latest attempt, and whether it has data in its pipelined channels.
+#[derive(Default)]
+struct Pipe {
+    attempt: AttemptId,
+    has_data: bool,
+}
+
+pub(super) struct PlaceCheck {
+    /// The attempts that run on each worker, by the workers' claims.
+    occupants: IdVec<WorkerId, Vec<Occupant>>,
+    /// The live attempts of co-located tasks with their slots, by group and index. This follows the driver's claims.
+    co_located: BTreeMap<(VertexId, u32), Vec<(AttemptRef, u32)>>,
+    exclusions: Exclusions,
+    abandoned: BTreeSet<(VertexId, u32)>,
+
+    now: Moment,
+    submitted: BTreeMap<(VertexId, u32), Moment>,
+    /// Until when each task had an output.
+    had_output: IdVec<TaskId, Moment>,
+    vertex_outputs: IdVec<VertexId, VertexOutputs>,
+    pipes: IdVec<TaskId, Pipe>,
+}
+
+impl PlaceCheck {
+    pub fn new(Setup { graph, cluster, .. }: &Setup) -> PlaceCheck {
+        PlaceCheck {
+            occupants: cluster.workers.map(|_| Vec::new()),
+            co_located: BTreeMap::new(),
+            exclusions: Exclusions::default(),
+            abandoned: BTreeSet::new(),
+            now: 0,
+            submitted: BTreeMap::new(),
+            had_output: graph.per_task(|| 0),
+            vertex_outputs: graph.vertices.map(|_| VertexOutputs::default()),
+            pipes: graph.per_task(Default::default),
+        }
+    }
+
+    fn occupy(&mut self, who: AttemptRef, slot: u32, grant: Resources, world: &World) -> Result<(), String> {
+        let (graph, machine) = (&world.setup.graph, &world.setup.cluster.workers[who.worker]);
+        let (vertex, occupants) = (graph.vertex(who.task), &mut self.occupants[who.worker]);
+        let may_share = |other: &AttemptRef| {
+            let theirs = graph.vertex(other.task);
+            vertex.sharing_group.is_some()
+                && (vertex.job, &vertex.sharing_group) == (theirs.job, &theirs.sharing_group)
+                && vertex.key != theirs.key
+        };
+        let rival = occupants.iter().find(|other| other.slot == slot && !may_share(&other.who)).map(|other| other.who);
+        occupants.push(Occupant { who, slot, grant });
+        let mut in_use = Resources::NONE;
+        for occupant in occupants.iter() {
+            in_use += occupant.grant;
+        }
+        let wrong = match rival {
+            Some(rival) => format!("shares slot {slot} with {}", world.name(rival)),
+            None if slot >= machine.slots => format!("runs in slot {slot} of {}", machine.slots),
+            None if !grant.covers(vertex.min_resources) => "has less than its minimum resources".into(),
+            None if !machine.resources.covers(in_use) => "takes its worker past its resources".into(),
+            None => return Ok(()),
+        };
+        Err(format!("{} {wrong}", world.name(who)))
+    }
+
+    fn partners(&mut self, who: AttemptRef, world: &World) -> Option<&mut Vec<(AttemptRef, u32)>> {
+        let graph = &world.setup.graph;
+        Some(self.co_located.entry((graph.vertex(who.task).co_location_group?, graph.index(who.task))).or_default())
+    }
+
+    /// A launch must not go to a worker that has given notice or is excluded, or belong to an abandoned set.
+    fn check_worker_and_set(&self, who: AttemptRef, set: u32, world: &World) -> Result<(), String> {
+        let setup = world.setup;
+        if !regions::is_launched_when_placed(setup, who.task) {
+            return Ok(());
+        }
+        let wrong = if world.state.workers[who.worker].is_draining {
+            "on a worker that has given notice".into()
+        } else if self.abandoned.contains(&(setup.graph.vertex_id(who.task), set)) {
+            "in a set that a fetch failure has ended".into()
+        } else if setup.settings.exclusion.enabled
+            && let Some(whom) = self.exclusions.excluded_for(who, world.sim.now(), setup)
+        {
+            format!("where failures have excluded {whom}")
+        } else {
+            return Ok(());
+        };
+        Err(format!("{} is launched {wrong}", world.name(who)))
+    }
+
+    fn launch(&mut self, who: AttemptRef, set: u32, slot: u32, world: &World) -> Result<(), String> {
+        self.check_worker_and_set(who, set, world)?;
+        self.pipes[who.task] = Pipe { attempt: who.attempt, has_data: false };
+        if let Some(partners) = self.partners(who, world) {
+            if let Some((partner, theirs)) =
+                partners.iter().find(|(partner, theirs)| (partner.worker, *theirs) != (who.worker, slot))
+            {
+                return Err(format!(
+                    "{} is in slot {slot}, but the co-located {} is in slot {theirs}",
+                    world.name(who),
+                    world.name(*partner)
+                ));
+            }
+            partners.push((who, slot));
+        }
+        self.check_inputs(who, set, world)
+    }
+
+    fn check_inputs(&self, who: AttemptRef, set: u32, world: &World) -> Result<(), String> {
+        let graph = &world.setup.graph;
+        let vertex = graph.vertex(who.task);
+        if vertex.inputs.is_empty() {
+            return Ok(());
+        }
+        // The driver may launch on the strength of an output that it has lost since the set began.
+        let since = self.submitted[&(graph.vertex_id(who.task), set)];
+        let unready: Vec<TaskId> =
+            vertex.inputs.iter().filter_map(|&edge| self.unready_producer(edge, who.task, since, world)).collect();
+        let needs_all =
+            !regions::is_launched_lazily(world.setup, who.task) || vertex.input_constraint == InputConstraint::All;
+        if let Some(&producer) = unready.first()
+            && (needs_all || unready.len() == vertex.inputs.len())
+        {
+            let producer = graph.task_name(producer);
+            return Err(format!("{} was launched before its input from {producer} was ready", world.name(who)));
+        }
+        Ok(())
+    }
+
+    fn unready_producer(&self, id: EdgeId, consumer: TaskId, since: Moment, world: &World) -> Option<TaskId> {
+        let graph = &world.setup.graph;
+        let edge = &graph.edges[id];
+        let mut producers = graph.producers(id, consumer);
+        if !edge.exchange.is_pipelined() {
+            if edge.pattern == Pattern::AllToAll && self.vertex_outputs[edge.from].complete_until >= since {
+                return None;
+            }
+            return producers.find(|&producer| {
+                self.had_output[producer] < since && regions::waits_for_blocking_output(world.setup, consumer, producer)
+            });
+        }
+        if !regions::is_launched_lazily(world.setup, consumer) {
+            return None;
+        }
+        if graph.vertex(consumer).input_constraint == InputConstraint::All {
+            return producers.find(|&producer| !self.pipes[producer].has_data);
+        }
+        let first = producers.first();
+        if producers.any(|producer| self.pipes[producer].has_data) { None } else { Some(first) }
+    }
+}
+
+impl Check for PlaceCheck {
+    #[inline(always)]
+    fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
+        let graph = &world.setup.graph;
+        self.now += 1;
+        if world.setup.settings.exclusion.enabled
+            && let Some(claim) = event.claim()
+        {
+            self.exclusions.observe(claim, event.at, world.setup);
+        }
+        if let Some(&Claim::TaskFailed { who, set, failure: Failure::Fetch(_), counted: true }) = event.claim()
+            && regions::fetch_failure_ends_set(world.setup, who.task)
+        {
+            self.abandoned.insert((graph.vertex_id(who.task), set));
+        }
+        match event.what {
+            _ if event.ends_term() => {
+                *self = PlaceCheck {
+                    occupants: std::mem::take(&mut self.occupants),
+                    now: self.now,
+                    ..PlaceCheck::new(world.setup)
+                }
+            }
+            EventBody::Claim(Claim::TaskLaunched { who, set, slot, .. }) => self.launch(who, set, slot, world)?,
+            EventBody::Claim(Claim::TaskStarted { who, slot, grant, .. }) => self.occupy(who, slot, grant, world)?,
+            EventBody::Claim(Claim::TaskEnded { who, .. }) => {
+                self.occupants[who.worker].retain(|occupant| occupant.who != who)
+            }
+            EventBody::Fact(Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. })
+                if let Some(worker) = event.worker(world.setup) =>
+            {
+                self.occupants[worker].clear()
+            }
+            EventBody::Claim(
+                Claim::TaskFinished { who, .. }
+                | Claim::TaskFailed { who, .. }
+                | Claim::TaskKilled { who }
+                | Claim::TaskFenced { who },
+            ) => {
+                if let Some(partners) = self.partners(who, world) {
+                    partners.retain(|(partner, _)| *partner != who);
+                }
+            }
+            EventBody::Claim(Claim::SetSubmitted { vertex, set, .. }) => {
+                self.submitted.insert((vertex, set), self.now);
+            }
+            EventBody::Claim(Claim::SetAbandoned { vertex, set }) => {
+                self.abandoned.insert((vertex, set));
+            }
+            EventBody::Claim(Claim::PipeOpened { who }) if self.pipes[who.task].attempt == who.attempt => {
+                self.pipes[who.task].has_data = true
+            }
+            EventBody::Claim(Claim::OutputRegistered { who, .. }) => {
+                self.had_output[who.task] = STILL;
+                let outputs = &mut self.vertex_outputs[graph.vertex_id(who.task)];
+                outputs.registered += 1;
+                if outputs.registered == graph.vertex(who.task).parallelism {
+                    outputs.complete_until = STILL;
+                }
+            }
+            EventBody::Claim(Claim::OutputLost { who, .. }) => {
+                self.had_output[who.task] = self.now;
+                let outputs = &mut self.vertex_outputs[graph.vertex_id(who.task)];
+                outputs.registered -= 1;
+                outputs.complete_until = self.now.min(outputs.complete_until);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}

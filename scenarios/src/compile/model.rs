@@ -1,0 +1,116 @@
+//! The compiled form of a scenario.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wavetank_engine::ids::{IdVec, JobId, TaskId};
+use wavetank_engine::policy::{Failover, JobOrder, Placement, Policies, Recovery, RegionFailover, Speculation};
+use wavetank_engine::{Safeguards, Setup};
+use wavetank_sim::Config;
+
+use super::names::Names;
+use super::{graph, settings, streams};
+use crate::check::{Check, CheckSet};
+use crate::error::{Error, Problem};
+use crate::spec::Scenario;
+use crate::spec::cluster::machines;
+use crate::spec::cluster::machines::Groups;
+use crate::spec::registry::Factory;
+
+/// A scenario without its seed and its faults, ready to be run any number of times.
+pub struct Model {
+    /// What checks may see. Its settings do not say which safeguards are off.
+    pub setup: Setup,
+    pub(crate) config: Config,
+    pub(crate) safeguards: Safeguards,
+    pub(crate) max_events: u64,
+    pub(crate) names: Names,
+    pub(crate) groups: Groups,
+    /// The checks that the user has added.
+    checks: BTreeMap<&'static str, Factory<dyn Check>>,
+    placement: Factory<dyn Placement>,
+    job_order: Factory<dyn JobOrder>,
+    speculation: Factory<dyn Speculation>,
+    failover: Factory<dyn Failover>,
+    /// Whether the scenario names a failover strategy, as opposed to leaving it at its default.
+    states_failover: bool,
+    /// For each job, the one whose computation it takes up from a savepoint.
+    continues: IdVec<JobId, Option<JobId>>,
+}
+
+impl Model {
+    /// Compiles the scenario without drawing its arrivals and replicas.
+    pub(super) fn as_written(scenario: &Scenario) -> Result<Model, Error> {
+        Model::new(scenario).map_err(|problem| scenario.provenance.locate(problem))
+    }
+
+    fn new(scenario: &Scenario) -> Result<Model, Problem> {
+        settings::validate(scenario)?;
+        let catalog = scenario.registry.catalog();
+        let mut settings = scenario.engine.clone();
+        let safeguards = Safeguards::without(&std::mem::take(&mut settings.without));
+        let at = |key: &'static str| move |message| Problem::new(format!("engine.{key}"), message);
+        let (mut cluster, groups) = machines::build(&scenario.cluster)?;
+        if settings.local_execution {
+            cluster.add_local_worker();
+        }
+        let names = Names::new(scenario)?;
+        let graph = graph::build(scenario, &names, &cluster)?;
+        let mut config = Config::default();
+        config.network = scenario.network.clone();
+        config.disk = scenario.disk.clone();
+        config.store = scenario.store.clone();
+        Ok(Model {
+            config,
+            safeguards,
+            max_events: scenario.max_events.unwrap_or(50_000_000 + 1000 * graph.task_count() as u64),
+            names,
+            groups,
+            checks: catalog.checks.clone(),
+            placement: catalog
+                .build("placement policy", &catalog.placements, &settings.placement)
+                .map_err(at("placement"))?,
+            job_order: catalog.build("job order", &catalog.job_orders, &settings.job_order).map_err(at("job_order"))?,
+            speculation: catalog
+                .build("speculation policy", &catalog.speculations, &settings.speculation)
+                .map_err(at("speculation"))?,
+            failover: catalog
+                .build("failover strategy", &catalog.failovers, &settings.failover)
+                .map_err(at("failover"))?,
+            states_failover: !settings.failover.is("lineage") || scenario.provenance.states("engine", "failover"),
+            continues: streams::continuations(&graph, scenario),
+            setup: Setup::new(graph, cluster, settings),
+        })
+    }
+
+    /// Finds a task by its name, such as `split#0`.
+    pub fn task(&self, name: &str) -> Result<TaskId, Error> {
+        self.names.task(name, None, &self.setup.graph).map_err(|message| Error::new(name, message))
+    }
+
+    /// Returns the tasks that restart when `failed` fails while the blocking outputs of `lost` are gone, if all tasks
+    /// have started. It follows the scenario's failover strategy if the scenario names one, and otherwise region
+    /// failover.
+    pub fn restart_set(&self, failed: TaskId, lost: &[TaskId]) -> BTreeSet<TaskId> {
+        let graph = &self.setup.graph;
+        let stated = (self.failover)();
+        let strategy: &dyn Failover = if self.states_failover { stated.as_ref() } else { &RegionFailover };
+        let leaders = Recovery::new(graph, &graph.regions).restart_set(strategy, failed, |task| lost.contains(&task));
+        leaders.into_iter().flat_map(|leader| graph.regions.of(leader)).copied().collect()
+    }
+
+    /// Makes fresh checks for one run.
+    pub(crate) fn checks(&self) -> CheckSet {
+        let added = self.checks.iter().map(|(&name, make)| (name, make()));
+        CheckSet::new(&self.setup, &self.continues, added)
+    }
+
+    /// Makes fresh policies for one driver.
+    pub(crate) fn policies(&self) -> Policies {
+        Policies {
+            placement: (self.placement)(),
+            job_order: (self.job_order)(),
+            speculation: (self.speculation)(),
+            failover: (self.failover)(),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Draws which kinds of fault a seed uses, and how often.
+
+use wavetank_engine::graph::Workload;
+use wavetank_sim::Stream;
+
+use crate::history::FaultKind::*;
+use crate::spec::format::{ExploreLimits, FaultKind};
+
+/// The kinds that exploration draws unless a scenario lists its own, each with its chance of being used by a seed of
+/// batch jobs and by a seed with a stream. A stream writes no files, and only a stream can stop.
+///
+/// The draws go down this list, so a new kind of fault changes no seed until it is added here.
+const CHANCES: [(FaultKind, f64, f64); 17] = [
+    (Crash, 0.6, 0.6),
+    (Pause, 0.25, 0.25),
+    (Slow, 0.25, 0.25),
+    (Decommission, 0.25, 0.25),
+    (TaskError, 0.4, 0.4),
+    (PartialWrite, 0.25, 0.02),
+    (DiskFull, 0.08, 0.02),
+    (Corrupt, 0.25, 0.02),
+    (LoseOutput, 0.4, 0.02),
+    (EpochBump, 0.25, 0.25),
+    (Partition, 0.25, 0.25),
+    (Drop, 0.25, 0.25),
+    (Duplicate, 0.25, 0.25),
+    (Delay, 0.25, 0.25),
+    (Cancel, 0.08, 0.08),
+    (Stop, 0.01, 0.1),
+    (DriverFailover, 0.15, 0.3),
+];
+
+/// The chance of a kind that a scenario lists and [`CHANCES`] does not.
+const DEFAULT_CHANCE: f64 = 0.25;
+
+/// Returns a few kinds, each repeated as often as its weight. The other kinds are absent from this seed.
+pub(super) fn draw(limits: &ExploreLimits, graph: &Workload, rng: &mut Stream) -> Vec<FaultKind> {
+    let default_kinds = CHANCES.map(|(kind, ..)| kind);
+    let allowed = limits.kinds.as_deref().unwrap_or(&default_kinds);
+    let has_stream = graph.jobs.iter().any(|job| job.stream.is_some());
+    let mut weighted = Vec::new();
+    for &kind in allowed {
+        let chance = match CHANCES.iter().find(|(listed, ..)| *listed == kind) {
+            Some(&(_, _, with_stream)) if has_stream => with_stream,
+            Some(&(_, in_batch, _)) => in_batch,
+            None => DEFAULT_CHANCE,
+        };
+        if rng.chance(chance) {
+            weighted.extend(std::iter::repeat_n(kind, rng.between(1, 3) as usize));
+        }
+    }
+    if weighted.is_empty() { allowed.to_vec() } else { weighted }
+}

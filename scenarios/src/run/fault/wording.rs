@@ -1,0 +1,46 @@
+//! The pieces from which each kind of fault words what it did.
+
+use wavetank_engine::graph::Workload;
+
+use crate::history::Subject;
+use crate::spec::format::{Fault, Scope};
+
+pub(super) struct Wording<'a> {
+    pub fault: &'a Fault,
+    pub victim: Subject,
+    pub graph: &'a Workload,
+}
+
+impl Wording<'_> {
+    pub fn worker(&self) -> String {
+        match (self.victim.worker, self.fault.scope) {
+            (Some(worker), Some(Scope::Host)) => format!("the host of worker {}", worker.0),
+            (Some(worker), _) => format!("worker {}", worker.0),
+            (None, _) => "every worker".into(),
+        }
+    }
+
+    pub fn task(&self) -> String {
+        self.victim.task.map_or(String::new(), |task| self.graph.task_name(task))
+    }
+
+    pub fn job(&self) -> &str {
+        self.victim.job.map_or("", |job| &self.graph.jobs[job].name)
+    }
+
+    /// Names the outputs that were hit, with the verb that agrees with them.
+    pub fn outputs_are(&self) -> String {
+        match self.victim.task {
+            Some(_) => format!("the output of {} on {} is", self.task(), self.worker()),
+            None => format!("the outputs on {} are", self.worker()),
+        }
+    }
+
+    /// Adds how long the fault lasts, if it says so.
+    pub fn with_duration(&self, what: String) -> String {
+        match self.fault.lasts {
+            Some(span) => format!("{what} for {span}"),
+            None => what,
+        }
+    }
+}

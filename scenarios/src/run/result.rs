@@ -1,0 +1,102 @@
+//! What a run leaves for its caller.
+
+use std::collections::BTreeMap;
+
+use wavetank_engine::history::JobOutcome;
+use wavetank_engine::{Probe, Record};
+use wavetank_sim::Time;
+
+use super::counts::Counts;
+use super::streams::StreamMetrics;
+use super::usage::Usage;
+use crate::check::{Verdict, Violation};
+use crate::history::{FiredFault, Output};
+use crate::spec::format::Outcome;
+
+/// The results and the verdict of one run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Run {
+    pub seed: u64,
+    /// A hash of the history. Kinds of event and probes that the engine gained after release 0.1.0 are left out.
+    pub digest: u64,
+    /// When the last job ended.
+    pub virtual_time: Time,
+    /// The length of the history.
+    pub events: u64,
+    pub jobs: Vec<JobResult>,
+    pub counts: Counts,
+    pub usage: Usage,
+    /// How often each probe was reached, for those that were.
+    pub probes: BTreeMap<Probe, u64>,
+    /// Each firing of a fault, with its time.
+    pub strikes: Vec<(Time, FiredFault)>,
+    /// The faults that never fired, by their place in the scenario.
+    pub unfired: Vec<usize>,
+    /// Each check's name and verdict.
+    pub checks: Vec<(&'static str, Verdict)>,
+    /// Broken checks in the order they broke, then unmet expectations under the name `expect`.
+    pub violations: Vec<Violation>,
+    /// Whether the run was given up because it spent its event budget.
+    pub is_inconclusive: bool,
+    /// How much of that budget the run took.
+    pub(crate) steps: u64,
+}
+
+impl Run {
+    /// Returns whether every check and every expectation held. A job may still have failed, for a good reason.
+    pub fn passed(&self) -> bool {
+        self.violations.is_empty() && !self.is_inconclusive
+    }
+
+    /// Returns the first thing that keeps the run from passing, which may be that it spent its event budget.
+    pub(crate) fn first_violation(&self) -> Option<Violation> {
+        match self.violations.first() {
+            None if self.is_inconclusive => {
+                Some(Violation::at_end(Violation::INCONCLUSIVE, "the run spent its event budget, `max_events`"))
+            }
+            first => first.cloned(),
+        }
+    }
+
+    /// Returns the time from the start of the first job to the end of the last.
+    pub fn span(&self) -> Time {
+        self.virtual_time - self.jobs.iter().filter_map(|job| job.start).min().unwrap_or_default()
+    }
+
+    /// Returns how often the probe was reached.
+    pub fn probe(&self, name: &str) -> u64 {
+        self.probes.iter().find(|(probe, _)| probe.0 == name).map_or(0, |(_, &count)| count)
+    }
+}
+
+/// How a job ended, and what it yielded.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct JobResult {
+    pub name: String,
+    pub start: Option<Time>,
+    pub end: Option<Time>,
+    /// How the job ended, with the reason if it failed.
+    pub ending: Option<JobOutcome>,
+    pub outputs: Vec<Output>,
+    /// The figures of a streaming job.
+    pub stream: Option<StreamMetrics>,
+}
+
+impl JobResult {
+    pub fn outcome(&self) -> Outcome {
+        match self.ending {
+            Some(JobOutcome::Succeeded) => Outcome::Succeeded,
+            Some(JobOutcome::Stopped) => Outcome::Stopped,
+            Some(JobOutcome::Cancelled) => Outcome::Cancelled,
+            Some(_) => Outcome::Failed,
+            None => Outcome::Unfinished,
+        }
+    }
+
+    /// Returns all records that readers can see of the job, partition by partition.
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.outputs.iter().flat_map(|output| output.records.iter())
+    }
+}

@@ -1,0 +1,4 @@
+//! What the `[cluster]` table stands for: its machines one by one, and the same cluster at another size.
+
+pub(crate) mod machines;
+mod resize;
