@@ -18,6 +18,7 @@ use crate::policy::{Failover, Policies};
 
 pub struct Parts<'a> {
     pub env: &'a Environment<'a>,
+    pub term: Term,
     pub journal: Journal,
     pub workers: WorkerRegistry<'a>,
     pub jobs: Jobs<'a>,
@@ -38,6 +39,7 @@ impl<'a> Parts<'a> {
     pub fn new(env: &'a Environment<'a>, term: Term, policies: Policies) -> Parts<'a> {
         Parts {
             env,
+            term,
             journal: Journal::new(env, term),
             workers: WorkerRegistry::new(env),
             jobs: Jobs::new(env.graph),

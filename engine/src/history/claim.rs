@@ -7,6 +7,7 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 use wavetank_sim::{Incarnation, Term, Time, stable_hash};
 
+use super::launch_reason::LaunchReason;
 use super::reasons::{CheckpointAbortCause, Failure, FetchFailure, JobOutcome, Locality, Loss, WorkerLossCause};
 use crate::cluster::Resources;
 use crate::ids::{AttemptId, EdgeId, Epoch, JobId, TaskId, VertexId, WorkerId};
@@ -60,6 +61,8 @@ pub enum Claim {
     SetAbandoned { vertex: VertexId, set: u32 } = 12,
     VertexCompleted { vertex: VertexId } = 13,
     TaskLaunched { who: AttemptRef, set: u32, slot: u32, epoch: Epoch, locality: Locality, speculative: bool } = 14,
+    /// It follows each `TaskLaunched` at once.
+    LaunchExplained { who: AttemptRef, reason: LaunchReason } = 70,
     /// The driver took an attempt's success. `records` are those returned to the driver.
     TaskFinished { who: AttemptRef, #[serde(serialize_with = "count")] records: Option<Arc<[Record]>> } = 15,
     /// `counted` against the limits on failures.
@@ -146,6 +149,7 @@ impl Claim {
         use Claim::*;
         match self {
             TaskLaunched { who, .. }
+            | LaunchExplained { who, .. }
             | TaskFinished { who, .. }
             | TaskFailed { who, .. }
             | TaskKilled { who }

@@ -3,9 +3,11 @@
 
 mod claim;
 mod digest;
+mod launch_reason;
 mod reasons;
 
 pub use claim::{AttemptRef, BlockRead, BlockWritten, Claim, ClaimKind, Origins};
+pub use launch_reason::LaunchReason;
 pub use reasons::{
     Abort, CheckpointAbortCause, Failure, FetchFailure, FetchProblem, JobOutcome, Locality, Loss, WorkerLossCause,
 };

@@ -55,6 +55,6 @@ fn recompute_lost_inputs(parts: &mut Parts, task: TaskId, cx: &mut Cx) {
     let producers = edges.flat_map(|edge| graph.producers(edge, task));
     let lost: Vec<TaskId> = producers.filter(|&producer| parts.tasks().is_idle(producer)).collect();
     for producer in lost {
-        hold(parts, producer, cx);
+        hold(parts, producer, parts.tasks().reason_to_recompute(producer), cx);
     }
 }

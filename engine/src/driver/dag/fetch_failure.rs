@@ -7,8 +7,8 @@ use super::hold::hold;
 use super::{job_end, output_loss, submission};
 use crate::driver::parts::Parts;
 use crate::driver::scheduler::Attempt;
-use crate::history::{Claim, Failure, FetchFailure, FetchProblem, Loss};
-use crate::ids::{Epoch, SetId, WorkerId};
+use crate::history::{Claim, Failure, FetchFailure, FetchProblem, LaunchReason, Loss};
+use crate::ids::{Epoch, WorkerId};
 use crate::message::Cx;
 
 /// Whether the failure counts against the limits. An output that the driver itself withdrew is nobody's fault.
@@ -25,27 +25,33 @@ pub fn handle(parts: &mut Parts, reader: &Attempt, fetch: FetchFailure, cx: &mut
     let is_counted = counts_against_limits(parts, fetch);
     let is_first_in_set = is_counted && parts.scheduler.note_fetch_failure(reader.set);
     if parts.region(task).recovers_by_lineage(parts.failover()) {
-        abandon_set(parts, reader.set, cx);
+        abandon_set(parts, reader, cx);
     }
     blame_server(parts, fetch, parts.scheduler.sets()[reader.set].epoch(), cx);
     let vertex = parts.env.graph.vertex_id(task);
     if is_first_in_set && let Err(reason) = parts.failures.count_failed_set(vertex) {
         job_end::fail_all_needing(parts, vertex, reason, cx);
     } else if is_counted {
-        submission::restart(parts, task, Failure::Fetch(fetch), cx);
+        submission::restart(parts, reader, Failure::Fetch(fetch), cx);
     } else {
-        hold(parts, task, cx);
+        hold(parts, task, reader.reason_to_retry(), cx);
     }
 }
 
 /// The rest of the set would fail alike. Its running attempts go on as zombies, and their success still counts.
-fn abandon_set(parts: &mut Parts, id: SetId, cx: &mut Cx) {
+fn abandon_set(parts: &mut Parts, reader: &Attempt, cx: &mut Cx) {
+    let id = reader.set;
     let set = &parts.scheduler.sets()[id];
     cx.record(Claim::SetAbandoned { vertex: set.vertex(), set: set.number() });
     for task in set.members().to_vec() {
         if parts.tasks().state(task).set() == Some(id) && !parts.region(task).is_gang_scheduled() {
             parts.failures.forget_task_failures(task);
-            hold(parts, task, cx);
+            let reason = if task == reader.who.task {
+                reader.reason_to_retry()
+            } else {
+                LaunchReason::SetAbandoned { task: reader.who.task, attempt: reader.who.attempt }
+            };
+            hold(parts, task, reason, cx);
         }
     }
 }

@@ -5,6 +5,7 @@ use crate::driver::commit::check_safe_to_rerun;
 use crate::driver::jobs::JobState;
 use crate::driver::leadership::Journal;
 use crate::driver::parts::Parts;
+use crate::history::LaunchReason;
 use crate::ids::{JobId, TaskId};
 use crate::message::Cx;
 
@@ -37,7 +38,8 @@ pub fn submit(parts: &mut Parts, job: JobId, cx: &mut Cx) {
     if let Err(reason) = started {
         return job_end::fail(parts, job, reason, cx);
     }
-    let tasks: Vec<TaskId> = graph.tasks_of(job).collect();
+    let reason = LaunchReason::Submitted { job, term: parts.term };
+    let tasks: Vec<(TaskId, LaunchReason)> = graph.tasks_of(job).map(|task| (task, reason)).collect();
     submission::submit(parts, &tasks, cx);
     job_end::complete_if_done(parts, job, cx);
 }

@@ -6,7 +6,7 @@ use super::hold::hold;
 use crate::driver::parts::Parts;
 use crate::driver::scheduler::{Queueing, TaskEvent};
 use crate::graph::Pattern;
-use crate::history::Loss;
+use crate::history::{LaunchReason, Loss};
 use crate::ids::{Epoch, SetId, TaskId, VertexId, WorkerId};
 use crate::message::Cx;
 use crate::probe::Probe;
@@ -37,19 +37,22 @@ pub fn lose_outputs(parts: &mut Parts, tasks: impl IntoIterator<Item = TaskId>, 
     for task in tasks {
         if parts.outputs.unregister(task, cause, cx) {
             parts.scheduler.apply(task, TaskEvent::Discard);
+            parts.scheduler.note_output_loss(task, cause);
             parts.scheduler.waiters_mut().request_review();
             lost.push(task);
         }
     }
     // Backwards, since each one that rejoins its set goes to the front of the queue.
     for task in lost.into_iter().rev() {
+        let reason = LaunchReason::OutputLost { task, cause };
         if let Some(set) = set_to_rejoin(parts, task, cause) {
             cx.record(Probe::RESUBMITTED_IN_SET.into());
+            parts.scheduler.explain(task, reason);
             parts.scheduler.apply(task, TaskEvent::JoinSet(set));
             let region = parts.region(task);
             parts.launcher().enqueue(region, Queueing::First, cx);
         } else if is_awaited(parts, task) {
-            hold(parts, task, cx);
+            hold(parts, task, reason, cx);
         }
     }
 }

@@ -9,7 +9,7 @@ use super::{inputs, job_end};
 use crate::driver::parts::Parts;
 use crate::driver::region::Region;
 use crate::driver::scheduler::{AttemptState, Exclusion};
-use crate::history::{Abort, Claim};
+use crate::history::{Abort, Claim, LaunchReason};
 use crate::ids::{SetId, TaskId};
 use crate::message::Cx;
 use crate::probe::Probe;
@@ -66,7 +66,7 @@ fn yield_slots(parts: &mut Parts, waiter: TaskId, cx: &mut Cx) {
         }
         parts.launcher().kill_attempts_of(task, cx);
     }
-    hold_for(parts, waiter, Time::ZERO, cx);
+    hold_for(parts, waiter, LaunchReason::Yielded { task: waiter }, Time::ZERO, cx);
 }
 
 /// Fails the jobs of the sets that have been unable to launch for too long. The caller makes sure that nothing runs and

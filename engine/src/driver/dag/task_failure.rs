@@ -76,9 +76,9 @@ fn handle_counted(parts: &mut Parts, attempt: &Attempt, failure: Failure, cx: &m
         && parts.failures.are_in_force()
         && !parts.planner().restarts_other_regions(task)
     {
-        parts.launcher().enqueue(region, Queueing::First, cx);
+        retry_in_set(parts, attempt, cx);
     } else {
-        submission::restart(parts, task, failure, cx);
+        submission::restart(parts, attempt, failure, cx);
     }
 }
 
@@ -88,8 +88,14 @@ fn handle_uncounted(parts: &mut Parts, attempt: &Attempt, cx: &mut Cx) {
     if parts.scheduler.has_current_attempt(task) {
         // Its speculative twin may yet succeed.
     } else if region.can_retry_in_set() {
-        parts.launcher().enqueue(region, Queueing::First, cx);
+        retry_in_set(parts, attempt, cx);
     } else {
-        hold(parts, task, cx);
+        hold(parts, task, attempt.reason_to_retry(), cx);
     }
+}
+
+fn retry_in_set(parts: &mut Parts, failed: &Attempt, cx: &mut Cx) {
+    let region = parts.region(failed.who.task);
+    parts.scheduler.explain(failed.who.task, failed.reason_to_retry());
+    parts.launcher().enqueue(region, Queueing::First, cx);
 }

@@ -4,7 +4,7 @@ use super::hold::hold;
 use super::{job_end, output_loss, readiness};
 use crate::driver::parts::Parts;
 use crate::driver::scheduler::{Attempt, TaskEvent, Validity};
-use crate::history::Claim;
+use crate::history::{Claim, LaunchReason};
 use crate::ids::{AttemptId, VertexId};
 use crate::message::{Cx, Product};
 use crate::probe::Probe;
@@ -46,7 +46,8 @@ fn refuse(parts: &mut Parts, attempt: &Attempt, cx: &mut Cx) {
     cx.record(Probe::STALE_MAP_STATUS_IGNORED.into());
     cx.record(Claim::TaskFenced { who: attempt.who });
     if parts.tasks().is_current(attempt) && !parts.scheduler.has_current_attempt(attempt.who.task) {
-        hold(parts, attempt.who.task, cx);
+        let task = attempt.who.task;
+        hold(parts, task, LaunchReason::Fenced { task, attempt: attempt.who.attempt }, cx);
     }
 }
 

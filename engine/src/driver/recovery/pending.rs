@@ -9,13 +9,13 @@ use wavetank_sim::{Stream, Time};
 
 use super::restarts::Restarts;
 use crate::environment::Environment;
-use crate::history::Claim;
+use crate::history::{Claim, LaunchReason};
 use crate::ids::{JobId, TaskId};
 use crate::message::{Cx, Token};
 use crate::settings::Restart;
 
 struct PendingRecovery {
-    tasks: Vec<TaskId>,
+    tasks: Vec<(TaskId, LaunchReason)>,
     due: Time,
     /// Whether the restart strategy has counted it. One that only replaces lost outputs is not a restart.
     is_restart: bool,
@@ -47,7 +47,13 @@ impl<'a> Recoveries<'a> {
     }
 
     /// Adds tasks to the job's pending recovery. If it has none, one begins that is due after `delay`.
-    pub fn add(&mut self, job: JobId, tasks: impl IntoIterator<Item = TaskId>, delay: Time, cx: &mut Cx) {
+    pub fn add(
+        &mut self,
+        job: JobId,
+        tasks: impl IntoIterator<Item = (TaskId, LaunchReason)>,
+        delay: Time,
+        cx: &mut Cx,
+    ) {
         let recovery = self.pending.entry(job).or_insert_with(|| {
             cx.record(Claim::RecoveryScheduled { job, delay });
             cx.set_timer(delay, Token::Resubmit(job));
@@ -68,7 +74,7 @@ impl<'a> Recoveries<'a> {
     }
 
     /// Returns the tasks to resubmit, unless the recovery has been put off since the timer was set.
-    pub fn handle_timer(&mut self, job: JobId, cx: &mut Cx) -> Option<Vec<TaskId>> {
+    pub fn handle_timer(&mut self, job: JobId, cx: &mut Cx) -> Option<Vec<(TaskId, LaunchReason)>> {
         let due = self.pending.get(&job).expect("a recovery has one timer").due;
         if cx.now() < due {
             cx.set_timer(due - cx.now(), Token::Resubmit(job));
@@ -92,9 +98,10 @@ mod tests {
         let env = environment(&setup);
         let mut sim = TestSimulation::new(&setup);
         let mut recoveries = Recoveries::new(&env);
-        recoveries.add(JOB, [MAP_0], Time::from_secs(1), &mut sim.cx());
+        let [map, reduce] = [MAP_0, REDUCE_0].map(|task| (task, LaunchReason::Yielded { task }));
+        recoveries.add(JOB, [map], Time::from_secs(1), &mut sim.cx());
         assert_eq!(recoveries.restart_delay(JOB, REDUCE_0, 1, Time::ZERO), Some(delay));
-        recoveries.add(JOB, [REDUCE_0], delay, &mut sim.cx());
+        recoveries.add(JOB, [reduce], delay, &mut sim.cx());
         recoveries.make_restart(JOB, delay, &mut sim.cx());
         assert_eq!(recoveries.restart_delay(JOB, REDUCE_1, 1, Time::ZERO), Some(Time::ZERO));
 
@@ -102,7 +109,7 @@ mod tests {
         assert_eq!(recoveries.handle_timer(JOB, &mut sim.cx()), None);
         sim.next_input();
         assert_eq!(sim.sim.now(), delay);
-        assert_eq!(recoveries.handle_timer(JOB, &mut sim.cx()), Some(vec![MAP_0, REDUCE_0]));
+        assert_eq!(recoveries.handle_timer(JOB, &mut sim.cx()), Some(vec![map, reduce]));
         assert_eq!(recoveries.restart_delay(JOB, REDUCE_0, 2, delay), None);
     }
 }

@@ -9,10 +9,11 @@ use crate::driver::commit::CommitCoordinator;
 use crate::driver::jobs::Jobs;
 use crate::driver::outputs::MapOutputTracker;
 use crate::driver::region::Region;
-use crate::driver::scheduler::{DataFlow, TaskState, TaskTable};
+use crate::driver::scheduler::{Attempt, DataFlow, TaskState, TaskTable};
 use crate::driver::task_bitset::TaskBitSet;
 use crate::environment::Environment;
 use crate::graph::Pattern;
+use crate::history::LaunchReason;
 use crate::ids::{EdgeId, TaskId};
 use crate::policy::{Failover, Recovery};
 use crate::probe::Probe;
@@ -22,6 +23,8 @@ use crate::safeguard::Safeguard;
 pub struct Plan {
     /// The tasks that are to run, in whole regions.
     pub run: TaskBitSet,
+    /// The same tasks in ascending order, each with why it is to run.
+    pub reasons: Vec<(TaskId, LaunchReason)>,
     /// Tasks whose work so far no longer counts. Those that a running job needs are also in `run`.
     pub roll_back: TaskBitSet,
     /// Tasks that would have to be rolled back, but whose records are out.
@@ -42,7 +45,7 @@ pub struct Planner<'d, 'a> {
 
 impl Planner<'_, '_> {
     /// All that must happen if these tasks are to run. Tasks that no running job needs are left out.
-    pub fn plan(self, tasks: &[TaskId]) -> Plan {
+    pub fn plan(self, tasks: &[(TaskId, LaunchReason)]) -> Plan {
         let mut search = Search {
             planner: self,
             plan: Plan::default(),
@@ -50,8 +53,8 @@ impl Planner<'_, '_> {
             crossed_upstream: BTreeSet::new(),
             crossed_downstream: BTreeSet::new(),
         };
-        for &task in tasks {
-            search.run(task, 0);
+        for &(task, reason) in tasks {
+            search.run(task, reason, 0);
         }
         while let Some(step) = search.to_follow.pop() {
             match step {
@@ -59,6 +62,7 @@ impl Planner<'_, '_> {
                 Step::RollBack(task) => search.follow_rollback(task),
             }
         }
+        search.plan.reasons.sort_by_key(|&(task, _)| task);
         search.plan
     }
 
@@ -69,7 +73,8 @@ impl Planner<'_, '_> {
 
     /// The failed task, and the regions that the failover strategy restarts with it. Regions that have not started
     /// are left out, and so are tasks whose records are out for good.
-    pub fn restart_set(self, failed: TaskId) -> Vec<TaskId> {
+    pub fn restart_set(self, attempt: &Attempt) -> Vec<(TaskId, LaunchReason)> {
+        let failed = attempt.who.task;
         let has_lost_output = |task| match self.tasks.state(task) {
             TaskState::Held => self.outputs.lost_to_fault(task).is_some(),
             state => state == TaskState::Idle,
@@ -83,7 +88,14 @@ impl Planner<'_, '_> {
                 && !self.tasks.state(leader).is_waiting()
                 && !is_final
         };
-        named.into_iter().filter(is_worth_restarting).chain([failed]).collect()
+        let with_reason = |leader: TaskId| {
+            if self.env.regions.leader(leader) == self.env.regions.leader(failed) {
+                (leader, attempt.reason_to_retry())
+            } else {
+                (leader, LaunchReason::Failover { task: failed, attempt: attempt.who.attempt })
+            }
+        };
+        named.into_iter().filter(is_worth_restarting).chain([failed]).map(with_reason).collect()
     }
 
     fn has_produced(self, task: TaskId) -> bool {
@@ -114,12 +126,13 @@ struct Search<'d, 'a> {
 }
 
 impl Search<'_, '_> {
-    fn run(&mut self, task: TaskId, depth: u32) {
+    fn run(&mut self, task: TaskId, reason: LaunchReason, depth: u32) {
         if self.planner.jobs.owner(task).is_none() || self.plan.run.contains(task) {
             return;
         }
         for &member in Region::of(self.planner.env, task).tasks() {
             self.plan.run.insert(member);
+            self.plan.reasons.push((member, reason));
             self.to_follow.push(Step::Run { task: member, depth });
         }
     }
@@ -136,7 +149,7 @@ impl Search<'_, '_> {
         for edge in env.graph.blocking(&vertex.inputs) {
             if env.graph.edges[edge].pattern == Pattern::Pointwise || self.crossed_upstream.insert(edge) {
                 for producer in env.graph.producers(edge, task).filter(|&producer| tasks.is_idle(producer)) {
-                    self.run(producer, depth + 1);
+                    self.run(producer, tasks.reason_to_recompute(producer), depth + 1);
                 }
             }
         }
@@ -163,7 +176,7 @@ impl Search<'_, '_> {
                 continue;
             }
             for consumer in graph.consumers(edge, task) {
-                self.roll_back_reader(consumer);
+                self.roll_back_reader(consumer, task);
             }
             // As in Spark, once an indeterminate shuffle has been read, its stage is redone as a whole.
             if is_shuffle
@@ -172,13 +185,13 @@ impl Search<'_, '_> {
                 && graph.consumers(edge, task).any(|consumer| planner.has_read(consumer))
             {
                 for sibling in vertex.tasks().filter(|&sibling| planner.has_produced(sibling)) {
-                    self.run(sibling, 0);
+                    self.run(sibling, LaunchReason::VertexRedone { task }, 0);
                 }
             }
         }
     }
 
-    fn roll_back_reader(&mut self, reader: TaskId) {
+    fn roll_back_reader(&mut self, reader: TaskId, producer: TaskId) {
         let Planner { env, tasks, jobs, commits, failover, .. } = self.planner;
         // A task in a set counts as a reader: with the set's old epoch it could still be served cached locations.
         let may_have_read = self.planner.has_read(reader) || tasks.state(reader).set().is_some();
@@ -193,7 +206,7 @@ impl Search<'_, '_> {
         }
         self.plan.probes.insert(Probe::ROLLED_BACK);
         self.roll_back(reader);
-        self.run(reader, 0);
+        self.run(reader, LaunchReason::RolledBack { task: reader, producer }, 0);
     }
 }
 
@@ -223,7 +236,7 @@ mod tests {
         tasks.apply(MAP_0, TaskEvent::Discard);
         let outputs = MapOutputTracker::new(&env);
         Planner { env: &env, failover, tasks: &tasks, jobs: &jobs, outputs: &outputs, commits: &commits }
-            .plan(&[REDUCE_1])
+            .plan(&[(REDUCE_1, LaunchReason::Yielded { task: REDUCE_1 })])
     }
 
     #[test]

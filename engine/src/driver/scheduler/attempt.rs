@@ -3,7 +3,7 @@
 use wavetank_sim::{Incarnation, Time};
 
 use super::slots::SlotAllocation;
-use crate::history::AttemptRef;
+use crate::history::{AttemptRef, LaunchReason};
 use crate::ids::{AttemptId, SetId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +67,15 @@ pub struct Attempt {
 }
 
 impl Attempt {
+    /// The reason to run its region again once it has failed.
+    pub fn reason_to_retry(&self) -> LaunchReason {
+        let AttemptRef { task, attempt, worker } = self.who;
+        match self.state {
+            AttemptState::Reserved => LaunchReason::SlotLost { task, worker },
+            AttemptState::Launched { .. } | AttemptState::Ended => LaunchReason::Failed { task, attempt },
+        }
+    }
+
     pub fn is_killed(&self) -> bool {
         self.validity == Validity::Killed
     }

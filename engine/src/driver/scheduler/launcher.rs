@@ -100,6 +100,7 @@ impl Launcher<'_, '_> {
         if allocation.grant != vertex.preferred_resources {
             cx.record(Probe::GRANTED_BELOW_PREFERRED.into());
         }
+        let reason = self.scheduler.take_launch_reason(id);
         let set = &self.scheduler.sets()[set];
         cx.record(Claim::TaskLaunched {
             who,
@@ -109,6 +110,9 @@ impl Launcher<'_, '_> {
             locality: locality_on(who.worker, &preferred_places(self.env, self.outputs, task), self.env.cluster),
             speculative: is_speculative,
         });
+        if let Some(reason) = reason {
+            cx.record(Claim::LaunchExplained { who, reason });
+        }
         let launch = Launch {
             attempt: id,
             task,

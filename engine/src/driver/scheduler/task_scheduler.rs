@@ -25,7 +25,7 @@ use crate::driver::jobs::Jobs;
 use crate::driver::outputs::MapOutputTracker;
 use crate::driver::region::Region;
 use crate::environment::Environment;
-use crate::history::{AttemptRef, Claim};
+use crate::history::{AttemptRef, Claim, LaunchReason, Loss};
 use crate::ids::{AttemptId, Epoch, SetId, TaskId, VertexId, WorkerId};
 use crate::message::Cx;
 use crate::policy::{JobOrder, Placement, Speculation};
@@ -164,6 +164,26 @@ impl<'a> TaskScheduler<'a> {
         if let TaskEvent::JoinSet(set) = event {
             self.sets.join(set, task);
         }
+    }
+
+    /// Notes why the task is to be launched, unless it is due for an earlier reason.
+    pub fn explain(&mut self, task: TaskId, reason: LaunchReason) {
+        self.tasks.explain(task, reason);
+    }
+
+    /// Why this attempt is launched. A later attempt of its task needs a new reason.
+    pub fn take_launch_reason(&mut self, id: AttemptId) -> Option<LaunchReason> {
+        let attempt = &self.attempts[id];
+        if !attempt.is_speculative {
+            return self.tasks.take_launch_reason(attempt.who.task);
+        }
+        let mut current = self.attempts.live_of(attempt.who.task).filter(|other| self.tasks.is_current(other));
+        let original = current.find(|other| other.who.attempt != id)?;
+        Some(LaunchReason::Straggler { attempt: original.who.attempt })
+    }
+
+    pub fn note_output_loss(&mut self, task: TaskId, cause: Loss) {
+        self.tasks.note_output_loss(task, cause);
     }
 
     /// Makes a set of all the vertex's waiting tasks that have none.

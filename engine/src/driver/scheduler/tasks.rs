@@ -9,6 +9,7 @@ use super::task_state::{TaskEvent, TaskState};
 use crate::driver::leadership::LAST_TERM;
 use crate::driver::region::Region;
 use crate::environment::Environment;
+use crate::history::{LaunchReason, Loss};
 use crate::ids::{AttemptId, IdVec, SetId, TaskId, VertexId};
 use crate::safeguard::Safeguard;
 
@@ -33,6 +34,10 @@ pub struct Task {
     launches: u32,
     launches_in_set: u32,
     generation: u32,
+    /// Why it is due to be launched. The launch takes it.
+    launch_reason: Option<LaunchReason>,
+    /// How its latest output was lost, until it finishes again.
+    output_loss: Option<Loss>,
 }
 
 impl Task {
@@ -170,7 +175,34 @@ impl<'a> TaskTable<'a> {
             }
             TaskEvent::Enqueue | TaskEvent::Hold | TaskEvent::Discard => {}
         }
+        if matches!(event, TaskEvent::Finish | TaskEvent::Discard) {
+            task.launch_reason = None;
+        }
+        if event == TaskEvent::Finish {
+            task.output_loss = None;
+        }
         if new.set().is_none() { old.set() } else { None }
+    }
+
+    /// Notes why the task is to be launched, unless it is due for an earlier reason.
+    pub fn explain(&mut self, task: TaskId, reason: LaunchReason) {
+        self.tasks[task].launch_reason.get_or_insert(reason);
+    }
+
+    pub fn take_launch_reason(&mut self, task: TaskId) -> Option<LaunchReason> {
+        self.tasks[task].launch_reason.take()
+    }
+
+    pub fn note_output_loss(&mut self, task: TaskId, cause: Loss) {
+        self.tasks[task].output_loss = Some(cause);
+    }
+
+    /// The reason to launch a task that has no output, when something needs that output.
+    pub fn reason_to_recompute(&self, task: TaskId) -> LaunchReason {
+        match self.tasks[task].output_loss {
+            Some(cause) => LaunchReason::OutputLost { task, cause },
+            None => LaunchReason::OutputMissing { task },
+        }
     }
 
     /// The tasks of the vertex that were submitted since the last call. Some may be listed twice, or have moved on.

@@ -77,9 +77,13 @@ impl Divergence {
     }
 }
 
-/// Returns the events with their positions. Probes are left out, since they only say that a safeguard has acted.
+/// Returns the events with their positions. Probes and annotations are left out, since they only describe what
+/// other events show.
 fn steps(history: &[Event]) -> impl Iterator<Item = (usize, &Event)> {
-    history.iter().enumerate().filter(|(_, event)| !matches!(event.claim(), Some(Claim::Probe { .. })))
+    history
+        .iter()
+        .enumerate()
+        .filter(|(_, event)| !event.is_annotation() && !matches!(event.claim(), Some(Claim::Probe { .. })))
 }
 
 fn occurs_in(history: &[Event], event: &Event) -> bool {
