@@ -31,10 +31,8 @@ function describe(attempt) {
   );
 }
 
+// The page's data leaves out the commonest reason, to stay small.
 function whyItRan(attempt) {
-  const chain = run.reasons[attempt.id];
-  if (attempt.speculative) return "another attempt of the task was slow, and this is its speculative copy.";
-  if (chain) return element("ol", ...chain.map(([at, text]) => element("li", `${instant(at)}: ${text}`)));
-  const first = attempts.find((other) => other.vertex === attempt.vertex && other.index === attempt.index);
-  return first === attempt ? "it is the task's first attempt." : "its earlier output had been freed, and was needed again.";
+  const [at, reason] = run.reasons[attempt.id] ?? [null, "its job was submitted"];
+  return at === null ? `${reason}.` : `${reason} (at ${instant(at)}).`;
 }

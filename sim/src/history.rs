@@ -86,4 +86,15 @@ pub enum Fact {
     ObjectRemoved {
         key: Arc<str>,
     } = 15,
+    /// The node's operation is about to be refused or to lose its reply. The fact that says which comes after it.
+    StoreOpUnconfirmed {
+        op: &'static str,
+        key: Arc<str>,
+    } = 16,
+    /// The node's operation will reach the store this much later.
+    StoreOpDelayed {
+        op: &'static str,
+        key: Arc<str>,
+        delay: Time,
+    } = 17,
 }

@@ -190,12 +190,18 @@ impl<P: Protocol> Simulation<P> {
         };
         let disturbance = self.network.draw_disturbance(Traffic::Store, [self.host_of(node); 2], is_possible);
         if let Some(Disturbance::Delay(delay)) = disturbance {
+            let (name, key) = op.0.name_and_key();
+            self.record_fact(node, Fact::StoreOpDelayed { op: name, key, delay });
             self.schedule_activity(at + delay, Event::Store { caller, op, token, disturbed: true });
             return;
         }
         self.store_ops_under_way -= 1;
-        let record = &mut |fact| self.history.push_back(Entry { at, node, observed: Observed::Fact(fact) });
         let (op, term) = *op;
+        if disturbance.is_some() || term.is_some_and(|term| term < self.store.term()) {
+            let (op, key) = op.name_and_key();
+            self.record_fact(node, Fact::StoreOpUnconfirmed { op, key });
+        }
+        let record = &mut |fact| self.history.push_back(Entry { at, node, observed: Observed::Fact(fact) });
         let admitted = term.map_or(Ok(()), |term| self.store.admit(term, record));
         let result = admitted.and_then(|()| self.store.apply(op, record));
         if disturbance.is_some() {

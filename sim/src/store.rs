@@ -73,6 +73,21 @@ pub enum StoreOp {
     },
 }
 
+impl StoreOp {
+    /// What the operation does, and the key or prefix that it writes or deletes.
+    pub(crate) fn name_and_key(&self) -> (&'static str, Arc<str>) {
+        let (name, key) = match self {
+            StoreOp::Put { key, .. } => ("put", key),
+            StoreOp::Append { key, .. } => ("append", key),
+            StoreOp::Rename { to, .. } => ("rename", to),
+            StoreOp::Promote { to, .. } => ("promote", to),
+            StoreOp::Delete { key } => ("delete", key),
+            StoreOp::DeleteAll { prefix } => ("delete-all", prefix),
+        };
+        (name, key.as_str().into())
+    }
+}
+
 /// Why a store operation gave no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]

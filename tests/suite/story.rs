@@ -1,9 +1,11 @@
 //! What a story tells, and what it leaves out.
 
+use wavetank::operator::{Publication, Sink, SinkContext, TaskError};
 use wavetank::story::{Role, Story};
-use wavetank::{Scenario, format::FaultKind};
+use wavetank::timeline::TimeSpent;
+use wavetank::{Dataset, Record, Registry, Scenario, format::FaultKind};
 
-use crate::support::{Desk, parse, repository, vary};
+use crate::support::{Desk, parse, repository, seconds, vary};
 
 fn texts(story: &Story, role: Role) -> Vec<&str> {
     story.lines.iter().filter(|line| line.role == role).map(|line| &*line.text).collect()
@@ -84,5 +86,56 @@ fn every_shrunk_failure_comes_with_its_story() {
         desk.run(&shrink).err,
     ] {
         assert!(text.contains("WRONG: "), "{text}");
+    }
+}
+
+#[test]
+fn a_story_gives_the_key_of_a_store_operation_and_the_length_of_a_delay() {
+    let story = |fault: &str| {
+        let job = "[[job]]\nvertex = [{ name = 'v', source = { range = 4 }, sink = 'files' }]";
+        parse(&format!("fault = [{{ traffic = 'store', at = '0s', {fault} }}]\n{job}")).chronicle().unwrap().story()
+    };
+    let lost = story("kind = 'drop', probability = 1.0, for = '500ms'").to_string();
+    assert!(lost.lines().any(|line| line.contains(" output-0/") && line.contains("the reply is lost")), "{lost}");
+    let late = story("kind = 'delay', by = '7s', for = '500ms'").to_string();
+    assert!(late.contains("are delayed by 7s, for the next 500ms"), "{late}");
+}
+
+/// Writes its records where no reader sees them, and never publishes them.
+#[derive(Clone)]
+struct Forgetful;
+
+impl Sink for Forgetful {
+    fn publication(&self) -> Publication {
+        Publication::Idempotent
+    }
+
+    fn write(&mut self, records: &[Record], store: &mut SinkContext) -> Result<(), TaskError> {
+        store.put("_draft", records);
+        Ok(())
+    }
+}
+
+#[test]
+fn a_hidden_object_is_shown_when_the_output_lacks_it() {
+    let scenario = Scenario::default().job("export", &Dataset::range(4, 1).sink("forgetful"));
+    let scenario = scenario.with_registry(&Registry::new().sink("forgetful", |_| Ok(Forgetful)));
+    let story = scenario.chronicle().unwrap().story().to_string();
+    assert!(story.contains("stores output-0/_draft, hidden from readers"), "{story}");
+}
+
+#[test]
+fn a_cancelled_job_spends_its_critical_path_in_the_tasks_that_were_running() {
+    let cancelled = Scenario::load(repository("tests/data/runs/cancelled.toml")).unwrap();
+    let starved = parse(
+        "cluster = { workers = 1, slots = 1 }\nfault = [{ kind = 'cancel', job = 'first', at = '50s' },
+            { kind = 'cancel', job = 'second', at = '50s' }]
+        [[job]]\nname = 'first'\nvertex = [{ name = 'a', duration = '60s' }]
+        [[job]]\nname = 'second'\nvertex = [{ name = 'b', lag = '1h' }]",
+    );
+    for scenario in [cancelled, starved] {
+        let traced = scenario.chronicle().unwrap();
+        let path = traced.timeline().critical_path(&traced.run);
+        assert_eq!([TimeSpent::InTask, TimeSpent::InDriver].map(|spent| seconds(path.total(spent))), [50.0, 0.0]);
     }
 }

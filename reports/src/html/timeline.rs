@@ -46,8 +46,6 @@ pub(super) fn data(traced: &TracedRun, timeline: &Timeline, path: &CriticalPath)
         AttemptOutcome::Failed(failure) => Some((bar.attempt.who.attempt.0, describe::failure(failure, graph))),
         _ => None,
     };
-    let chain =
-        |chain: Vec<(Time, String)>| chain.into_iter().map(|(at, text)| json!([ms(at), text])).collect::<Value>();
     let jobs = run.jobs.iter().filter_map(|job| {
         Some(json!([job.name, ms(job.start?), ms(job.end.unwrap_or(end)), job.outcome().to_string()]))
     });
@@ -59,7 +57,8 @@ pub(super) fn data(traced: &TracedRun, timeline: &Timeline, path: &CriticalPath)
             segment.task.map(|task| graph.task_name(task))
         ])
     });
-    let reasons = traced.reasons().into_iter().map(|(attempt, steps)| (attempt.0.to_string(), chain(steps)));
+    let reasons =
+        traced.reasons().into_iter().map(|(attempt, (at, text))| (attempt.0.to_string(), json!([at.map(ms), text])));
     let marks = lanes::marks(traced)
         .filter(|mark| mark.at <= end)
         .map(|mark| json!([ms(mark.at), mark.kind, mark.label, mark.text, mark.worker]));

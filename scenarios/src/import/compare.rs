@@ -5,7 +5,7 @@ use std::ops::Range;
 use wavetank_sim::Time;
 
 use super::recording::Recording;
-use crate::analysis::timeline::{CriticalPath, Timeline};
+use crate::analysis::timeline::{CriticalPath, JobTimes, Timeline};
 use crate::check::Violation;
 use crate::compile::compile;
 use crate::error::Error;
@@ -72,11 +72,14 @@ impl Figures {
         Recording { jobs, counts, usage, attempt_times }: &Recording,
         replay: &Scenario,
     ) -> Result<Figures, Error> {
-        let spans: Vec<_> = jobs.iter().map(|job| Some(job.time.clone())).collect();
+        let times: Vec<_> = jobs
+            .iter()
+            .map(|job| Some(JobTimes { span: job.time.clone(), is_cut_off: job.outcome != Outcome::Succeeded }))
+            .collect();
         Ok(Figures {
             span: jobs.iter().map(|job| job.time.end).max().unwrap_or_default(),
-            critical_path: CriticalPath::find(&compile(replay)?.setup.graph, &spans, attempt_times.iter().copied()),
-            jobs: jobs.iter().map(|job| job.outcome).zip(spans).collect(),
+            critical_path: CriticalPath::find(&compile(replay)?.setup.graph, &times, attempt_times.iter().copied()),
+            jobs: jobs.iter().map(|job| (job.outcome, Some(job.time.clone()))).collect(),
             counts: counts.clone(),
             usage: Usage { cost: usage.worker_hours * replay.cluster.price, ..*usage },
             unfired_faults: 0,

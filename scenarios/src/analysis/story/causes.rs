@@ -1,5 +1,8 @@
 //! Works out which earlier event each event follows from. Only what departs from a plain run has a cause, so every
 //! chain starts at a fault, an error in user code, or a choice of the driver.
+//!
+//! The cause of a launch is the one that the driver recorded. The others are likely ones. They only decide which events
+//! a story includes, and are never stated.
 
 use std::collections::BTreeMap;
 
@@ -8,6 +11,7 @@ use wavetank_engine::history::{Claim, Failure, JobOutcome, Loss};
 use wavetank_engine::ids::{AttemptId, JobId, TaskId, WorkerId};
 use wavetank_sim::Fact;
 
+use super::launches::launches;
 use crate::history::{Event, EventBody, FaultEvent, Subject};
 use crate::run::fault::{Affects, affects};
 
@@ -32,7 +36,11 @@ pub(super) fn trace(history: &[Event], setup: &Setup) -> Vec<Option<usize>> {
         last_trouble.extend(victims.into_iter().flatten().map(|entity| (entity, index)));
         cause
     };
-    history.iter().enumerate().map(cause).collect()
+    let mut causes: Vec<Option<usize>> = history.iter().enumerate().map(cause).collect();
+    for launch in launches(history) {
+        causes[launch.index] = launch.cause;
+    }
+    causes
 }
 
 type Entities = Vec<Option<Entity>>;
@@ -76,7 +84,7 @@ fn roles(event: &Event, subject: Subject) -> (Entities, Entities) {
             TaskReset { .. } | TaskRolledBack { .. } | ResultRevoked { .. } => (vec![job], vec![task]),
             TaskYielded { .. } => (vec![], vec![task]),
             TaskKilled { .. } => (vec![job, driver], vec![task]),
-            TaskLaunched { .. } | StateRestored { .. } | CommitDenied { .. } => (vec![task, driver], vec![]),
+            StateRestored { .. } | CommitDenied { .. } => (vec![task, driver], vec![]),
             SetAbandoned { .. }
             | WorkerExcluded { .. }
             | CheckpointAborted { .. }

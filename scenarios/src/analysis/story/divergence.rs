@@ -5,7 +5,7 @@ use wavetank_engine::history::Claim;
 use wavetank_sim::Time;
 
 use super::phrase::list;
-use super::wording::Narrator;
+use super::wording::{Narrator, unconfirmed_operation};
 use crate::analysis::traced_run::TracedRun;
 use crate::history::Event;
 use crate::spec::format::Expect;
@@ -17,6 +17,8 @@ pub(super) struct Divergence {
     pub is_wrong: bool,
     /// What the sound run does there, unless it only leaves the wrong event out.
     pub instead: Option<Event>,
+    /// The sound run's latest unconfirmed store operation at that point.
+    operation: Option<String>,
 }
 
 impl Divergence {
@@ -42,6 +44,8 @@ impl Divergence {
             index: ours.map_or(failing.history.len(), |(index, _)| index),
             is_wrong,
             instead: if is_missing { theirs.map(|(_, event)| event.clone()) } else { None },
+            operation: theirs
+                .and_then(|(index, _)| sound.history[..index].iter().rev().find_map(unconfirmed_operation)),
         })
     }
 
@@ -51,9 +55,10 @@ impl Divergence {
             failing.scenario.engine.without.iter().map(|safeguard| format!("`{safeguard}`")).collect();
         let with = format!("With {}", list(&names));
         let tell = |event| narrator.tell(event).text();
+        let tell_right = |event| narrator.tell_with(event, self.operation.as_deref()).text();
         let wrong = if self.is_wrong { failing.history.get(self.index) } else { None };
         match (wrong, &self.instead) {
-            (Some(wrong), Some(right)) if tell(wrong) == tell(right) => {
+            (Some(wrong), Some(right)) if tell(wrong) == tell_right(right) => {
                 let [ours, theirs] = [wrong, right].map(|event| event.fields(&failing.model.setup));
                 let change = ours.iter().find_map(|(key, value)| {
                     theirs
@@ -68,10 +73,10 @@ impl Divergence {
                     None => format!("{}. {with} the data would differ", tell(wrong)),
                 }
             }
-            (Some(wrong), Some(right)) => format!("{}. {with}, instead, {}", tell(wrong), tell(right)),
+            (Some(wrong), Some(right)) => format!("{}. {with}, instead, {}", tell(wrong), tell_right(right)),
             (Some(wrong), None) => format!("{}. {with} that would not happen here", tell(wrong)),
             (None, right) => {
-                format!("a step is missing. {with}, {}", right.as_ref().map_or("the run ends".into(), tell))
+                format!("a step is missing. {with}, {}", right.as_ref().map_or("the run ends".into(), tell_right))
             }
         }
     }

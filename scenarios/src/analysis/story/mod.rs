@@ -5,6 +5,8 @@
 
 mod causes;
 mod divergence;
+mod hidden_objects;
+mod launches;
 mod line;
 mod merge;
 mod phrase;
@@ -12,15 +14,11 @@ mod selection;
 mod wording;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
 
 use divergence::Divergence;
 use merge::MergedLine;
 use selection::Selection;
-use wavetank_engine::history::{Claim, JobOutcome};
-use wavetank_engine::ids::AttemptId;
-use wavetank_sim::Time;
-use wording::Narrator;
+use wavetank_engine::history::JobOutcome;
 
 use super::traced_run::TracedRun;
 use crate::check::Violation;
@@ -89,30 +87,5 @@ impl TracedRun {
             text += &format!(" ({} not told here)", count(faults_left_out, "more fault"));
         }
         text
-    }
-
-    /// Returns, for each attempt that is not simply its task's first, the chain of events that led to it, the earliest
-    /// first.
-    #[doc(hidden)]
-    pub fn reasons(&self) -> BTreeMap<AttemptId, Vec<(Time, String)>> {
-        const LONGEST_CHAIN: usize = 4;
-        let causes = causes::trace(&self.history, &self.model.setup);
-        let mut narrator = Narrator::new(self);
-        let mut told = BTreeMap::new();
-        let mut reasons = BTreeMap::new();
-        let wanted: BTreeSet<usize> = causes.iter().flatten().copied().collect();
-        for (index, event) in self.history.iter().enumerate() {
-            if wanted.contains(&index) {
-                told.insert(index, (event.at, narrator.tell(event).text()));
-            }
-            if let (Some(Claim::TaskLaunched { who, .. }), Some(cause)) = (event.claim(), causes[index]) {
-                let chain = std::iter::successors(Some(cause), |&step| causes[step]).take(LONGEST_CHAIN);
-                let mut steps: Vec<_> = chain.map(|step| told[&step].clone()).collect();
-                steps.reverse();
-                reasons.insert(who.attempt, steps);
-            }
-            narrator.advance(event);
-        }
-        reasons
     }
 }

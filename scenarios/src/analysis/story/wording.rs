@@ -8,6 +8,7 @@ use wavetank_engine::ids::{AttemptId, IdVec, TaskId, WorkerId};
 use wavetank_engine::operator::is_published;
 use wavetank_sim::{Fact, Term};
 
+use super::hidden_objects;
 use super::phrase::{Phrase, Weight, list};
 use crate::analysis::traced_run::TracedRun;
 use crate::describe::{self, count};
@@ -24,6 +25,9 @@ pub(super) struct Narrator<'a> {
     first_attempts: IdVec<TaskId, Option<AttemptId>>,
     outputs: BTreeSet<(WorkerId, TaskId)>,
     running: BTreeMap<(WorkerId, AttemptId), TaskId>,
+    hidden_objects: BTreeSet<&'a str>,
+    /// The latest store operation that was refused or lost its reply.
+    operation: Option<String>,
 }
 
 impl<'a> Narrator<'a> {
@@ -38,12 +42,15 @@ impl<'a> Narrator<'a> {
             first_attempts: graph.per_task(|| None),
             outputs: BTreeSet::new(),
             running: BTreeMap::new(),
+            hidden_objects: hidden_objects::that_matter(traced),
+            operation: None,
         }
     }
 
     /// Moves past the event. Call it after the event has been told.
     pub fn advance(&mut self, event: &Event) {
         match event.what {
+            EventBody::Fact(Fact::StoreOpUnconfirmed { .. }) => self.operation = unconfirmed_operation(event),
             EventBody::Turn(FaultEvent::FaultFired(fired)) if affects(fired.kind) == Affects::Driver => {
                 self.term.0 += 1;
                 self.outputs.clear();
@@ -68,6 +75,11 @@ impl<'a> Narrator<'a> {
     }
 
     pub fn tell(&self, event: &Event) -> Phrase {
+        self.tell_with(event, self.operation.as_deref())
+    }
+
+    /// Tells an event of another history, whose latest unconfirmed store operation is `operation`.
+    pub fn tell_with(&self, event: &Event, operation: Option<&str>) -> Phrase {
         let setup = &self.traced.model.setup;
         let actor = &match (event.driver(setup), event.worker(setup)) {
             (Some(term), _) if term < self.term => "the old driver".into(),
@@ -77,7 +89,7 @@ impl<'a> Narrator<'a> {
         };
         let phrase = match &event.what {
             EventBody::Turn(fault_event) => self.of_fault(fault_event),
-            EventBody::Fact(fact) => fact_phrase(fact, actor),
+            EventBody::Fact(fact) => self.of_fact(fact, actor, operation),
             EventBody::Claim(claim) if let Some(who) = claim.who() => self.of_attempt(claim, who, actor),
             EventBody::Claim(claim) => self.of_driver(claim, actor),
         };
@@ -295,21 +307,52 @@ impl<'a> Narrator<'a> {
             _ => return None,
         })
     }
+
+    fn of_fact(&self, fact: &Fact, actor: &str, operation: Option<&str>) -> Option<Phrase> {
+        use Weight::*;
+        let operation = operation.unwrap_or("operation");
+        let of_object = |verb: &str, key: &str| {
+            let phrase = |weight| Phrase::new(weight, format!("{actor} {verb} "), key);
+            if self.hidden_objects.contains(key) {
+                phrase(Notable).then_always(", hidden from readers".into())
+            } else if key.starts_with("output") && is_published(key) {
+                phrase(Context)
+            } else {
+                phrase(Routine)
+            }
+        };
+        Some(match fact {
+            Fact::FileTorn { kept, unsynced } => {
+                Phrase::whole(Notable, format!("a file of {actor} keeps only {kept} of its {unsynced} unsynced bytes"))
+            }
+            Fact::StoreReplyLost => {
+                Phrase::whole(Notable, format!("the store gets {actor}'s {operation}, but the reply is lost"))
+            }
+            Fact::StoreRefused { .. } => Phrase::whole(Notable, format!("the store refuses {actor}'s {operation}")),
+            Fact::StoreOpDelayed { op, key, delay } => {
+                Phrase::new(Context, format!("{actor}'s "), operation_on(op, key))
+                    .then(format!(" is delayed by {delay}"), format!(" are delayed by {delay}"))
+            }
+            Fact::ObjectStored { key, .. } => of_object("stores", key),
+            Fact::ObjectRemoved { key } => of_object("removes", key),
+            _ => return None,
+        })
+    }
 }
 
-fn fact_phrase(fact: &Fact, actor: &str) -> Option<Phrase> {
-    use Weight::*;
-    let weight_of = |key: &str| if key.starts_with("output") && is_published(key) { Context } else { Routine };
-    Some(match fact {
-        Fact::FileTorn { kept, unsynced } => {
-            Phrase::whole(Notable, format!("a file of {actor} keeps only {kept} of its {unsynced} unsynced bytes"))
-        }
-        Fact::StoreReplyLost => {
-            Phrase::whole(Notable, format!("the store applies an operation of {actor}, but its reply is lost"))
-        }
-        Fact::StoreRefused { .. } => Phrase::whole(Notable, format!("the store refuses a write of {actor}")),
-        Fact::ObjectStored { key, .. } => Phrase::new(weight_of(key), format!("{actor} stores "), &**key),
-        Fact::ObjectRemoved { key } => Phrase::new(weight_of(key), format!("{actor} removes "), &**key),
-        _ => return None,
-    })
+/// Names the store operation that the event announces as unconfirmed, if it is such an event.
+pub(super) fn unconfirmed_operation(event: &Event) -> Option<String> {
+    match &event.what {
+        EventBody::Fact(Fact::StoreOpUnconfirmed { op, key }) => Some(operation_on(op, key)),
+        _ => None,
+    }
+}
+
+fn operation_on(op: &str, key: &str) -> String {
+    match op {
+        "append" | "rename" => format!("{op} to {key}"),
+        "promote" => format!("move of files to {key}"),
+        "delete-all" => format!("delete of all under {key}"),
+        _ => format!("{op} of {key}"),
+    }
 }

@@ -1,5 +1,6 @@
 //! Finds the critical path by walking from the last job's end back to the start, always to whatever was waited for.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use wavetank_engine::graph::Workload;
@@ -29,6 +30,14 @@ impl AttemptTimes {
             ..self
         }
     }
+}
+
+/// When a job ran.
+#[derive(Clone)]
+pub(crate) struct JobTimes {
+    pub span: Range<Time>,
+    /// Whether it ended before its work was done, so that its end did not wait for its last task.
+    pub is_cut_off: bool,
 }
 
 /// What time on the critical path went to.
@@ -70,10 +79,10 @@ impl CriticalPath {
             .fold(Time::ZERO, |total, segment| total + (segment.time.end - segment.time.start))
     }
 
-    /// `jobs` holds the span of each job that started.
+    /// `jobs` holds the times of each job that started.
     pub(crate) fn find(
         graph: &Workload,
-        jobs: &[Option<Range<Time>>],
+        jobs: &[Option<JobTimes>],
         attempts: impl Iterator<Item = AttemptTimes>,
     ) -> CriticalPath {
         let mut by_vertex = graph.vertices.map(|_| Vec::new());
@@ -84,17 +93,21 @@ impl CriticalPath {
             attempts.sort_by_key(|attempt| attempt.ended);
         }
         let last_of = |ids: &mut dyn Iterator<Item = JobId>| {
-            ids.filter_map(|id| Some((id, jobs[id.0 as usize].clone()?))).max_by_key(|(_, span)| span.end)
+            ids.filter_map(|id| Some((id, jobs[id.0 as usize].clone()?))).max_by_key(|(_, job)| job.span.end)
         };
         let mut next = last_of(&mut graph.jobs.ids());
-        let now = next.as_ref().map_or(Time::ZERO, |(_, span)| span.end);
+        let now = next.as_ref().map_or(Time::ZERO, |(_, job)| job.span.end);
         let mut walk = Walk { graph, by_vertex, now, legs: Vec::new() };
-        while let Some((job, span)) = next {
-            walk.back_to(span.end, TimeSpent::InDriver, None);
-            walk.through_job(job, span.start);
+        while let Some((job, times)) = next {
+            walk.back_to(times.span.end, TimeSpent::InDriver, None);
+            walk.through_job(job, &times);
             next = last_of(&mut graph.jobs[job].after.iter().copied());
         }
-        walk.back_to(jobs.iter().flatten().map(|span| span.start).min().unwrap_or_default(), TimeSpent::InDriver, None);
+        walk.back_to(
+            jobs.iter().flatten().map(|job| job.span.start).min().unwrap_or_default(),
+            TimeSpent::InDriver,
+            None,
+        );
         walk.legs.reverse();
         CriticalPath { legs: walk.legs }
     }
@@ -109,10 +122,17 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn through_job(&mut self, job: JobId, start: Time) {
-        let graph = self.graph;
+    fn through_job(&mut self, job: JobId, times: &JobTimes) {
+        let (graph, start) = (self.graph, times.span.start);
         let needs = &graph.jobs[job].needs;
         let mut next = self.last_ended(needs.iter().copied(), start);
+        let last_end = next.map_or(start, |attempt| attempt.ended);
+        if times.is_cut_off && last_end < self.now {
+            match self.longest_running(needs) {
+                Some(running) => next = Some(running),
+                None => self.through_other_jobs(last_end),
+            }
+        }
         while let Some(attempt) = next {
             self.back_to(attempt.ended, TimeSpent::InDriver, None);
             for (time, spent) in [
@@ -130,6 +150,24 @@ impl Walk<'_> {
             };
         }
         self.back_to(start, TimeSpent::InDriver, None);
+    }
+
+    fn longest_running(&self, vertices: &[VertexId]) -> Option<AttemptTimes> {
+        let attempts = vertices.iter().flat_map(|&vertex| &self.by_vertex[vertex]);
+        let running = attempts.filter(|attempt| attempt.launched < self.now && self.now < attempt.ended);
+        running.min_by_key(|attempt| attempt.launched).copied()
+    }
+
+    /// A job that is cut off while it runs nothing has waited for no task of its own. The time back to `since` goes to
+    /// the tasks that kept the cluster busy, and is a gap only where there were none.
+    fn through_other_jobs(&mut self, since: Time) {
+        let overlaps = |attempt: &&AttemptTimes| attempt.launched < self.now && since < attempt.ended;
+        let mut attempts: Vec<AttemptTimes> = self.by_vertex.iter().flatten().filter(overlaps).copied().collect();
+        attempts.sort_by_key(|attempt| (Reverse(attempt.ended.min(self.now)), attempt.launched));
+        for attempt in attempts {
+            self.back_to(attempt.ended, TimeSpent::InDriver, None);
+            self.back_to(attempt.launched.max(since), TimeSpent::InTask, Some(attempt.task));
+        }
     }
 
     fn last_ended(&self, vertices: impl Iterator<Item = VertexId>, since: Time) -> Option<AttemptTimes> {

@@ -3,25 +3,24 @@
 mod critical;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use wavetank_engine::Setup;
 use wavetank_engine::graph::Pattern;
-use wavetank_engine::history::{AttemptRef, Claim, Failure, Locality};
+use wavetank_engine::history::{AttemptRef, Claim, Failure, JobOutcome, Locality};
 use wavetank_engine::ids::{AttemptId, IdVec, TaskId, VertexId, WorkerId};
 use wavetank_engine::operator::TaskMetrics;
 use wavetank_sim::{Fact, Time};
 
 use crate::history::{Event, EventBody};
-use crate::run::Run;
+use crate::run::{JobResult, Run};
 
 /// The earlier name of [`AttemptOutcome`].
 pub use self::AttemptOutcome as Fate;
-pub(crate) use critical::AttemptTimes;
 /// The earlier name of [`PathSegment`].
 pub use critical::PathSegment as Leg;
 /// The earlier name of [`TimeSpent`].
 pub use critical::TimeSpent as Spent;
+pub(crate) use critical::{AttemptTimes, JobTimes};
 pub use critical::{CriticalPath, PathSegment, TimeSpent};
 
 /// One run of a task on a worker.
@@ -122,9 +121,17 @@ impl<'a> Timeline<'a> {
     }
 
     pub fn critical_path(&self, run: &Run) -> CriticalPath {
-        let spans: Vec<Option<Range<Time>>> =
-            run.jobs.iter().map(|job| Some(job.start?..job.end.unwrap_or(run.virtual_time))).collect();
-        CriticalPath::find(&self.setup.graph, &spans, self.attempts().map(|attempt| attempt.times))
+        let job_times = |job: &JobResult| {
+            let span = job.start?..job.end.unwrap_or(run.virtual_time);
+            Some(JobTimes { span, is_cut_off: job.ending != Some(JobOutcome::Succeeded) })
+        };
+        let attempt_times = |attempt: &Attempt| match attempt.ended {
+            // It died with its worker, and no driver lived to hear of it.
+            Some(ended) if attempt.times.ended == Time::MAX => AttemptTimes { ended, ..attempt.times },
+            _ => attempt.times,
+        };
+        let jobs: Vec<Option<JobTimes>> = run.jobs.iter().map(job_times).collect();
+        CriticalPath::find(&self.setup.graph, &jobs, self.attempts().map(attempt_times))
     }
 
     fn observe_claim(&mut self, claim: &Claim, now: Time) {

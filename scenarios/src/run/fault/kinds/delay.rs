@@ -34,9 +34,12 @@ impl Kind for Delay {
     }
 
     fn describe(&self, words: &Wording) -> String {
-        words.with_duration(match words.fault.traffic {
-            Some(Traffic::Store) => format!("the store operations of {} are delayed", words.worker()),
-            _ => format!("messages of {} are delayed", words.worker()),
-        })
+        let traffic = if words.fault.traffic == Some(Traffic::Store) { "the store operations" } else { "messages" };
+        let delay = words.fault.by.unwrap_or(DEFAULT_DELAY);
+        let delayed = format!("{traffic} of {} are delayed by {delay}", words.worker());
+        match words.fault.lasts {
+            Some(span) => format!("{delayed}, for the next {span}"),
+            None => delayed,
+        }
     }
 }
