@@ -40,12 +40,30 @@ pub fn write_whole<T>(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Resu
         if path.exists() && !path.is_file() {
             return fill_and_flush(&File::create(path)?);
         }
-        let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
-        fs::create_dir_all(&folder)?;
-        let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        let draft = draft_beside(path)?;
         let result = fill_and_flush(draft.as_file())?;
         draft.persist(path)?;
         Ok(result)
     };
     write().map_err(|error| Error::unwritable(path, error))
+}
+
+/// Makes the file all at once, unless its name is taken. Returns whether it did. The folder is made if need be.
+pub(crate) fn write_new(path: &Path, contents: &[u8]) -> Result<bool, Error> {
+    let write = || -> io::Result<bool> {
+        let mut draft = draft_beside(path)?;
+        draft.write_all(contents)?;
+        match draft.persist_noclobber(path) {
+            Ok(_) => Ok(true),
+            Err(refused) if refused.error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            Err(refused) => Err(refused.error),
+        }
+    };
+    write().map_err(|error| Error::unwritable(path, error))
+}
+
+fn draft_beside(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+    let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
+    fs::create_dir_all(&folder)?;
+    tempfile::Builder::new().make_in(folder, |path| File::create_new(path))
 }

@@ -45,7 +45,7 @@ pub use analysis::{Forecast, Percentiles, TracedRun, story, timeline};
 pub use check::violation::Violation;
 pub use compile::Model;
 pub use error::Error;
-pub use explore::{Exploration, Explore, ExploredShard, Finding, parse_seeds, strategy};
+pub use explore::{Exploration, Explore, ExploredShard, Finding, Replayer, Search, parse_seeds, strategy};
 pub use file::write_whole;
 pub use history::{Event, EventBody, FaultEvent, FiredFault, Output, Subject};
 pub use run::fault::describe_fault;

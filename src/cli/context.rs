@@ -1,8 +1,12 @@
 //! What every command is given, and what it returns.
 
-use serde_json::Value;
+use std::env;
+use std::path::Path;
 
-use crate::{Error, Registry};
+use serde_json::Value;
+use wavetank_scenarios::Replayer;
+
+use crate::{Error, Finding, Registry};
 
 /// What every command is given.
 pub(super) struct Context {
@@ -36,6 +40,28 @@ impl Status {
 }
 
 impl Context {
+    /// Returns how to start this program again. One with parts of its own is named as it was typed, since the
+    /// `wavetank` on the path would not know them.
+    pub fn program(&self) -> String {
+        let typed = env::args_os().next().unwrap_or_default();
+        if self.registry.is_built_in() && Path::new(&typed).file_stem().is_none_or(|name| name == "wavetank") {
+            return "wavetank".into();
+        }
+        typed.to_string_lossy().into()
+    }
+
+    /// Returns the shell command that is running.
+    pub fn command(&self) -> String {
+        let mut words = vec![self.program()];
+        words.extend(env::args_os().skip(1).map(|word| word.to_string_lossy().into()));
+        shlex::try_join(words.iter().map(String::as_str)).expect("an argument holds no NUL")
+    }
+
+    /// Returns the finding with a replay command that starts this program.
+    pub fn replayable(&self, finding: &Finding) -> Finding {
+        finding.clone().replayed_by(Replayer::CommandLine(self.program()))
+    }
+
     /// Makes the text or the JSON, whichever was asked for.
     pub fn answer(
         &self,

@@ -6,6 +6,7 @@ use wavetank_reports::experiment::Report;
 use wavetank_scenarios::describe::count;
 
 use super::context::{Answer, Context, Status};
+use super::inputs::Inputs;
 use super::parallel::{Parallel, progress_bar, stop_flag};
 use super::spark::Bundle;
 use crate::experiment::{Experiment, Results, Sweep};
@@ -31,10 +32,14 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
     let out = args
         .out
         .unwrap_or_else(|| shard.folder(&format!("{}-results", args.file.file_stem().unwrap_or_default().display())));
+    let mut read = experiment.source_files();
+    read.push(args.file.clone());
+    let inputs = Inputs::new(&read);
+    inputs.check_outputs(&Report::files(experiment.design(), &out))?;
     let earlier = Results::read(&out).ok();
     if let Some(master) = &args.parallel.spark {
         Results::check_room(&out, experiment.design(), shard)?;
-        let bundle = Bundle::new(&out)?;
+        let bundle = Bundle::new(&out, &inputs)?;
         experiment.pack(&bundle.folder)?;
         let results = Results::merge(&bundle.submit(master, &["experiment".into(), ".".into()])?)?;
         results.save(&out)?;

@@ -9,7 +9,23 @@ pub(super) struct Inputs(BTreeSet<PathBuf>);
 
 impl Inputs {
     pub fn new<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Inputs {
-        Inputs(paths.into_iter().filter_map(|path| path.canonicalize().ok()).filter(|path| path.is_file()).collect())
+        let mut files = BTreeSet::new();
+        for path in paths {
+            // A rolling event log is a folder of files.
+            let parts = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+            let places = parts.chain([path.clone()]).filter_map(|path| path.canonicalize().ok());
+            files.extend(places.filter(|place| place.is_file()));
+        }
+        Inputs(files)
+    }
+
+    /// Refuses a folder that is to be replaced as a whole, if an input lies in it.
+    pub fn check_replaced_folder(&self, folder: &Path) -> Result<(), Error> {
+        let Ok(folder) = folder.canonicalize() else { return Ok(()) };
+        match self.0.iter().find(|input| input.starts_with(&folder)) {
+            Some(input) => Err(Error::new(input.display(), "this is an input; give --out another folder")),
+            None => Ok(()),
+        }
     }
 
     /// Refuses an output that is an input, and a file that two outputs name.

@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
+use wavetank_reports::exploration::Request;
 use wavetank_scenarios::ExploredShard;
 
 use super::context::{Answer, Context};
 use super::experiment;
-use super::explore::FindingWriter;
-use crate::Error;
+use super::findings::FindingWriter;
 use crate::experiment::Results;
+use crate::{Error, Shard};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,9 +19,12 @@ pub struct Args {
     /// Where the joined output goes
     #[arg(long, value_name = "DIR", default_value = "wavetank-merged")]
     out: PathBuf,
+    /// Fail unless some run of the exploration reached this probe
+    #[arg(long, value_name = "NAME")]
+    require_probe: Vec<String>,
 }
 
-pub(super) fn run(Args { shards, out }: Args, context: &Context) -> Result<Answer, Error> {
+pub(super) fn run(Args { shards, out, require_probe }: Args, context: &Context) -> Result<Answer, Error> {
     let marker = if shards[0].join(ExploredShard::FILE).exists() { ExploredShard::FILE } else { Results::FILE };
     for shard in &shards {
         if !shard.join(marker).exists() {
@@ -33,8 +37,13 @@ pub(super) fn run(Args { shards, out }: Args, context: &Context) -> Result<Answe
         }
     }
     if marker == ExploredShard::FILE {
-        let (name, exploration) = ExploredShard::merge(&shards, &context.registry)?;
-        return FindingWriter::new(&out, Some(&out.join("report.html"))).conclude(&name, &exploration, context);
+        let (search, exploration) = ExploredShard::merge(&shards, &context.registry)?;
+        let request =
+            Request { command: context.command(), search, shard: Shard::WHOLE, required_probes: require_probe };
+        return FindingWriter::new(request, &out, Some(&out.join("report.html")), context).conclude(&exploration);
+    }
+    if !require_probe.is_empty() {
+        return Err(Error::new("--require-probe", "these are shards of an experiment, which counts no probes"));
     }
     let results = Results::merge(&shards)?;
     let earlier = Results::read(&out).ok();

@@ -5,6 +5,7 @@ mod context;
 mod editors;
 mod experiment;
 mod explore;
+mod findings;
 mod import;
 mod inputs;
 mod library;
@@ -67,7 +68,7 @@ enum Command {
   wavetank explore wordcount --time 60s
   wavetank explore random --without commit-lock")]
     Explore(explore::Args),
-    /// The smallest scenario that breaks the same check
+    /// The smallest scenario that fails for the same cause
     #[command(after_help = "Examples:
   wavetank shrink failing.toml -o small.toml")]
     Shrink(shrink::Args),

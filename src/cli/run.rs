@@ -50,7 +50,7 @@ struct Views {
 }
 
 pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
-    let command = args.scenario.command(args.seed);
+    let command = args.scenario.command(args.seed, context);
     let loaded = args.scenario.load(args.seed, context)?;
     let views = args.views;
     let files: Vec<_> = [&views.history, &views.report, &views.trace, &views.spark_log].into_iter().flatten().collect();

@@ -67,8 +67,8 @@ impl Changes {
 
 impl ScenarioArgs {
     /// Returns the shell command that runs this scenario.
-    pub(super) fn command(&self, seed: Option<u64>) -> String {
-        let mut words = vec!["wavetank".into(), "run".into(), self.scenario.display().to_string()];
+    pub(super) fn command(&self, seed: Option<u64>, context: &Context) -> String {
+        let mut words = vec![context.program(), "run".into(), self.scenario.display().to_string()];
         if let Some(seed) = seed {
             words.extend(["--seed".into(), seed.to_string()]);
         }

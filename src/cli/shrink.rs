@@ -34,9 +34,11 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
             || json!({ "failures": [] }),
         );
     };
+    let finding = context.replayable(&finding);
     let text = finding.to_toml(args.output.as_deref().unwrap_or(Path::new("shrunk.toml")));
     let json = |file, story| json!({ "failures": [report::finding_json(&finding, file, story)], "scenario": text });
     if let Some(file) = args.output {
+        finding.save(&file)?;
         let saved = Saved::new(&finding, file)?;
         return context.answer(
             Status::Failed,

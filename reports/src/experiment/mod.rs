@@ -5,7 +5,7 @@ mod page;
 mod plots;
 mod tables;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use axis::Scale;
 use page::Section;
@@ -49,12 +49,10 @@ impl<'a> Report<'a> {
     /// sweep left there and this one does not have.
     pub fn write(&self, folder: &Path, earlier: Option<&Design>) -> Result<(), Error> {
         let Report { results, statistics, sections } = self;
-        let plot_files =
-            |name: &str| [format!("{name}.svg"), format!("{name}-distribution.svg")].map(|file| folder.join(file));
         write_whole(&folder.join("runs.csv"), |file| tables::runs(results, file))?;
         write_whole(&folder.join("summary.csv"), |file| tables::summary(&results.design, statistics, file))?;
         for section in sections {
-            for (path, svg) in plot_files(section.name).into_iter().zip(&section.plots) {
+            for (path, svg) in plot_files(folder, section.name).into_iter().zip(&section.plots) {
                 write_whole(&path, |file| file.write_all(svg.as_bytes()))?;
             }
         }
@@ -63,7 +61,7 @@ impl<'a> Report<'a> {
             .into_iter()
             .flat_map(Design::metrics)
             .filter(|metric| sections.iter().all(|section| section.name != metric.name));
-        for stale in unmeasured.flat_map(|metric| plot_files(metric.name)) {
+        for stale in unmeasured.flat_map(|metric| plot_files(folder, metric.name)) {
             _ = std::fs::remove_file(stale);
         }
         if results.design.per_job {
@@ -73,6 +71,13 @@ impl<'a> Report<'a> {
             _ = std::fs::remove_file(folder.join("jobs.csv"));
         }
         Ok(())
+    }
+
+    /// Returns the files that a sweep of this design may write in the folder.
+    pub fn files(design: &Design, folder: &Path) -> Vec<PathBuf> {
+        let fixed = [Results::FILE, "runs.jsonl", "runs.csv", "summary.csv", "jobs.csv", "report.html"];
+        let plots = design.metrics().flat_map(|metric| plot_files(folder, metric.name));
+        fixed.iter().map(|name| folder.join(name)).chain(plots).collect()
     }
 
     fn endings(&self) -> [(Ending, usize); 4] {
@@ -85,6 +90,16 @@ impl<'a> Report<'a> {
         let endings: Vec<String> = self.endings().iter().map(|(ending, count)| format!("{count} {ending}")).collect();
         let mut remarks =
             vec![format!("{} on the seeds {:?}: {}.", count(runs.len(), "run"), design.seeds, endings.join(", "))];
+        let versions = self.results.runs_by_version();
+        if versions.keys().any(|&version| version != design.version) {
+            let shares: Vec<String> =
+                versions.iter().map(|(version, &runs)| format!("{} by {version}", count(runs, "run"))).collect();
+            remarks.push(format!(
+                "Not all runs were made by this version of Wavetank: {}. Versions may behave differently, so run the \
+                 sweep without --resume before you rely on it.",
+                shares.join(", ")
+            ));
+        }
         if self.endings()[0].1 < runs.len() {
             remarks.push(
                 "The statistics are over the runs that succeeded, so they flatter a cell in which others did not."
@@ -138,6 +153,7 @@ impl<'a> Report<'a> {
         json!({
             "format": FORMAT,
             "version": design.version,
+            "runs_by_version": self.results.runs_by_version(),
             "out": folder.to_string_lossy(),
             "shard": shard.to_string(),
             "runs": runs.len(),
@@ -145,6 +161,10 @@ impl<'a> Report<'a> {
             "cells": design.cells.iter().zip(&self.statistics).map(cell).collect::<Value>(),
         })
     }
+}
+
+fn plot_files(folder: &Path, metric: &str) -> [PathBuf; 2] {
+    [format!("{metric}.svg"), format!("{metric}-distribution.svg")].map(|file| folder.join(file))
 }
 
 fn rows(

@@ -1,33 +1,37 @@
 //! What is kept of a failure that exploration has found.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use wavetank_scenarios::story::Story;
 use wavetank_scenarios::{Error, Finding, write_whole};
 
-use crate::html;
+use super::link::link;
+use crate::html::{self, Origin};
 
 pub struct Saved {
     pub file: PathBuf,
+    /// The shell command that replays the file.
+    pub command: String,
     pub report: Option<PathBuf>,
     pub story: Option<Story>,
 }
 
 impl Saved {
-    /// Saves the shrunk scenario.
+    /// Tells the story of a finding that has been saved as `file`.
     pub fn new(finding: &Finding, file: PathBuf) -> Result<Saved, Error> {
-        finding.save(&file)?;
         let story = finding.chronicle()?.map(|traced| traced.story());
-        Ok(Saved { file, report: None, story })
+        Ok(Saved { command: finding.replay_command(&file), file, report: None, story })
     }
 
-    /// Saves the shrunk scenario, and the report of its run beside it.
-    pub fn with_report(finding: &Finding, file: PathBuf) -> Result<Saved, Error> {
-        finding.save(&file)?;
-        let Some(traced) = finding.chronicle()? else { return Ok(Saved { file, report: None, story: None }) };
-        let story = traced.story();
-        let report = file.with_extension("html");
-        write_whole(&report, |page| html::write_run(&traced, &story, &finding.replay_command(&file), page))?;
-        Ok(Saved { file, report: Some(report), story: Some(story) })
+    /// Also writes the report of its run beside the file, with a link to the exploration's `page`.
+    pub fn with_report(finding: &Finding, file: PathBuf, name: &str, page: &Path) -> Result<Saved, Error> {
+        let Some(traced) = finding.chronicle()? else { return Saved::new(finding, file) };
+        let (story, command, report) = (traced.story(), finding.replay_command(&file), file.with_extension("html"));
+        let origin = Origin {
+            title: format!("Seed {} of {name}: {}", finding.seed, finding.check),
+            exploration: link(&report, page),
+        };
+        write_whole(&report, |out| html::write_finding(&traced, &story, &command, &origin, out))?;
+        Ok(Saved { file, command, report: Some(report), story: Some(story) })
     }
 }

@@ -7,4 +7,5 @@ mod style;
 mod timeline;
 
 pub use run::write as write_run;
+pub(crate) use run::{Origin, write_finding};
 pub(crate) use style::STYLE;

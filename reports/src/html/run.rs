@@ -24,6 +24,9 @@ const MOST_PICTURES: usize = 100;
 #[derive(Template)]
 #[template(path = "run.html")]
 struct Page<'a> {
+    title: &'a str,
+    /// The link to the page of the exploration that found the run.
+    exploration: Option<&'a str>,
     traced: &'a TracedRun,
     story: &'a Story,
     /// The CSS class of the verdict, and its word.
@@ -41,6 +44,28 @@ struct Page<'a> {
 
 /// Writes the page. `command` is the shell command that repeats the run.
 pub fn write(traced: &TracedRun, story: &Story, command: &str, file: &mut dyn Write) -> io::Result<()> {
+    page(traced, story, command).write_into(file)
+}
+
+/// Where a finding comes from.
+pub(crate) struct Origin {
+    pub title: String,
+    /// The link to the exploration's page.
+    pub exploration: String,
+}
+
+pub(crate) fn write_finding(
+    traced: &TracedRun,
+    story: &Story,
+    command: &str,
+    origin: &Origin,
+    file: &mut dyn Write,
+) -> io::Result<()> {
+    Page { title: &origin.title, exploration: Some(&origin.exploration), ..page(traced, story, command) }
+        .write_into(file)
+}
+
+fn page<'a>(traced: &'a TracedRun, story: &'a Story, command: &'a str) -> Page<'a> {
     let TracedRun { scenario, model, run, .. } = traced;
     let graph = &model.setup.graph;
     let timeline = traced.timeline();
@@ -60,7 +85,9 @@ pub fn write(traced: &TracedRun, story: &Story, command: &str, file: &mut dyn Wr
     if run.usage.cost > 0.0 {
         facts.push((describe::amount(run.usage.cost), "in cost"));
     }
-    let page = Page {
+    Page {
+        title: scenario.name(),
+        exploration: None,
         traced,
         story,
         verdict: match (run.passed(), run.violations.is_empty()) {
@@ -81,6 +108,5 @@ pub fn write(traced: &TracedRun, story: &Story, command: &str, file: &mut dyn Wr
         command,
         scenario: scenario.to_toml(),
         data: timeline::data(traced, &timeline, &path),
-    };
-    page.write_into(file)
+    }
 }

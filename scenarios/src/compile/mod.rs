@@ -6,6 +6,7 @@ pub(crate) mod layout;
 mod model;
 mod names;
 mod settings;
+mod sourceless;
 mod streams;
 
 use crate::error::Error;

@@ -14,7 +14,7 @@ use crate::error::unknown;
 #[non_exhaustive]
 pub struct Design {
     pub format: u32,
-    /// The version of Wavetank that made the runs.
+    /// The version of Wavetank that made the runs, except those that name another.
     pub version: String,
     /// A hash of all that decides the runs: each cell's scenario and source files, the seeds and the metrics.
     pub fingerprint: String,

@@ -156,20 +156,26 @@ impl Journal {
 
     /// Goes on with the sweep in the folder, and returns the runs that are there already.
     pub fn resume(folder: &Path, design: &Design, shard: Shard) -> Result<(Journal, Results), Error> {
-        let Some(earlier) = read_if_present(folder)? else { return Journal::start(folder, design, shard) };
-        if earlier.design.fingerprint != design.fingerprint
-            || earlier.design.version != design.version
-            || earlier.shard != shard
-        {
-            let message =
-                "it cannot be resumed: the scenario, the settings, the seeds, the shard or the version differ";
+        let Some(mut earlier) = read_if_present(folder)? else { return Journal::start(folder, design, shard) };
+        if earlier.design.fingerprint != design.fingerprint || earlier.shard != shard {
+            let message = "it cannot be resumed: the scenario, the settings, the seeds or the shard differ";
             return Err(Error::new(folder.display(), message));
         }
         if earlier.runs.is_empty() {
             return Journal::start(folder, design, shard);
         }
+        let is_other_version = earlier.design.version != design.version;
+        if is_other_version {
+            for run in &mut earlier.runs {
+                run.version.get_or_insert_with(|| earlier.design.version.clone());
+            }
+        }
         // Writing the runs again drops a last line that was cut off.
         write_whole(&folder.join(RUNS), |file| write_runs(&earlier.runs, file))?;
+        // The manifest changes last, so that no kill leaves a run under the wrong version.
+        if is_other_version {
+            shard::write_manifest(&folder.join(MANIFEST), &Manifest { shard, design: design.clone() })?;
+        }
         Ok((Journal::append_to(folder)?, Results::new(design.clone(), shard, earlier.runs)))
     }
 

@@ -85,6 +85,12 @@ impl Experiment {
         shard::write_manifest(&folder.join(MANIFEST), &Manifest { shard: Shard::WHOLE, design: self.design.clone() })
     }
 
+    /// Returns the files that its scenarios read their records from.
+    #[doc(hidden)]
+    pub fn source_files(&self) -> Vec<std::path::PathBuf> {
+        self.scenarios.iter().flat_map(crate::spec::write::source_files).collect()
+    }
+
     pub fn design(&self) -> &Design {
         &self.design
     }
@@ -134,6 +140,7 @@ impl Experiment {
             values: self.design.metrics().map(|metric| metric.measure(&observed)).collect(),
             violation: violation.map(|violation| format!("{}: {}", violation.check, violation.message)),
             jobs: if self.design.per_job { observed.jobs } else { Vec::new() },
+            version: None,
         })
     }
 }

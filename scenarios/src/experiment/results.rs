@@ -42,6 +42,9 @@ pub struct RunRecord {
     /// The run's jobs, if the experiment asks for them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub jobs: Vec<JobRecord>,
+    /// The version of Wavetank that made the run, if another version has resumed the sweep since.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
 }
 
 /// The runs of a sweep, or of one shard of it.
@@ -76,6 +79,15 @@ impl Results {
     /// Returns how many of the shard's runs are missing.
     pub fn missing(&self) -> u64 {
         self.shard.share_of(self.design.run_count()) - self.runs.len() as u64
+    }
+
+    /// Returns how many of the runs each version of Wavetank has made.
+    pub fn runs_by_version(&self) -> BTreeMap<&str, usize> {
+        let mut counts = BTreeMap::new();
+        for run in &self.runs {
+            *counts.entry(run.version.as_deref().unwrap_or(&self.design.version)).or_default() += 1;
+        }
+        counts
     }
 
     /// Returns whether every check held in every run.

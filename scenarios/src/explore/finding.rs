@@ -1,12 +1,14 @@
 //! A failure that a seed has shown, and the file that keeps it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use super::cause::Cause;
 use super::draw;
+use super::replay::Replayer;
 use crate::analysis::TracedRun;
 use crate::check::Violation;
 use crate::error::Error;
-use crate::file::write_whole;
+use crate::file::{read_text, write_new, write_whole};
 use crate::spec::Scenario;
 use crate::spec::write::{comment, to_toml_in};
 
@@ -14,6 +16,7 @@ use crate::spec::write::{comment, to_toml_in};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Finding {
+    /// The seed at which exploration found it. That may differ from the seed of its scenario.
     pub seed: u64,
     /// The name of the check that broke, or `inconclusive`, or `determinism`.
     pub check: &'static str,
@@ -22,11 +25,17 @@ pub struct Finding {
     pub scenario: Scenario,
     /// The version of Wavetank that found it.
     pub version: String,
+    pub(super) replayer: Replayer,
 }
 
 impl Finding {
+    /// Where findings are saved unless a folder is named.
+    #[doc(hidden)]
+    pub const DEFAULT_FOLDER: &str = "wavetank-failures";
+
     pub(crate) fn new(Violation { check, message, .. }: Violation, scenario: Scenario) -> Finding {
-        Finding { seed: scenario.seed, check, message, scenario, version: env!("CARGO_PKG_VERSION").into() }
+        let version = env!("CARGO_PKG_VERSION").into();
+        Finding { seed: scenario.seed, check, message, scenario, version, replayer: Replayer::default() }
     }
 
     /// Runs the scenario again and keeps its history, for a story or a report. Returns `None` for a run that spent its
@@ -50,14 +59,36 @@ impl Finding {
 
     /// Returns the shell command that shows the failure again, once it is saved at `path`.
     pub fn replay_command(&self, path: &Path) -> String {
-        let file = shlex::try_quote(&path.to_string_lossy()).map(String::from).unwrap_or_default();
-        match self.check {
-            Violation::DETERMINISM => format!(
-                "wavetank explore {file} --check-determinism --set explore.max_faults=0 --seeds {}..{}",
-                self.seed,
-                self.seed + 1
-            ),
-            _ => format!("wavetank run {file}"),
+        self.replayer.command(self, path)
+    }
+
+    /// Names what can run the scenario, if `wavetank` does not know its parts.
+    #[doc(hidden)]
+    pub fn replayed_by(self, replayer: Replayer) -> Finding {
+        Finding { replayer, ..self }
+    }
+
+    /// Returns what kind of thing went wrong.
+    #[doc(hidden)]
+    pub fn cause(&self) -> Cause {
+        Cause::new(self.check, &self.message, &self.scenario)
+    }
+
+    /// Saves the scenario as `NAME.toml` in the folder, and returns its path. No file is written over: if that name is
+    /// taken, by a scenario or by its page `NAME.html`, it tries `NAME-2.toml` and so on. A file that already holds this
+    /// very finding is used as it is.
+    pub fn save_in(&self, folder: &Path, name: &str) -> Result<PathBuf, Error> {
+        let mut path = folder.join(format!("{name}.toml"));
+        let mut number = 1;
+        loop {
+            let text = self.to_toml(&path);
+            if read_text(&path, text.len() as u64).is_ok_and(|saved| saved == text)
+                || (!path.with_extension("html").exists() && write_new(&path, text.as_bytes())?)
+            {
+                return Ok(path);
+            }
+            number += 1;
+            path = folder.join(format!("{name}-{number}.toml"));
         }
     }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::draw;
 use super::finding::Finding;
+use super::replay::{self, CALL_VARIABLE, FILE_VARIABLE, Replayer};
 use super::search::Explore;
 use super::seeds::parse_seeds;
 use crate::check::Violation;
@@ -11,6 +12,7 @@ use crate::compile::compile;
 use crate::error::Error;
 use crate::open;
 use crate::spec::Scenario;
+use crate::spec::write::to_toml;
 
 impl Explore {
     /// Names a folder of saved failures. [`assert`](Self::assert) replays them first, and adds what it finds.
@@ -26,6 +28,9 @@ impl Explore {
 
     /// Panics with the story and the shrunk scenario if any seed fails. The environment variable `WAVETANK_SEEDS`, a
     /// number or a range such as `0..100000`, replaces the seeds.
+    ///
+    /// The scenario is saved in the folder of [`regressions`](Self::regressions), or else in `wavetank-failures`. With
+    /// `WAVETANK_REPLAY` set to such a file, only that file is run.
     #[track_caller]
     pub fn assert(self) {
         match self.problems() {
@@ -37,6 +42,14 @@ impl Explore {
 
     /// Returns a message for each reason why the test fails.
     fn problems(mut self) -> Result<Vec<String>, Error> {
+        let call = replay::count_call();
+        if let Some(file) = std::env::var_os(FILE_VARIABLE) {
+            let wanted = std::env::var(CALL_VARIABLE).map_or(Ok(1), |number| number.parse::<u32>());
+            if call != wanted.map_err(|error| Error::new(CALL_VARIABLE, error.to_string()))? {
+                return Ok(Vec::new());
+            }
+            return Ok(self.replay(Path::new(&file))?.into_iter().collect());
+        }
         if let Ok(seeds) = std::env::var("WAVETANK_SEEDS") {
             self.seeds = parse_seeds(&seeds).map_err(|message| Error::new("WAVETANK_SEEDS", message))?;
         }
@@ -45,7 +58,9 @@ impl Explore {
         }
         let exploration = self.run()?;
         if !exploration.failures.is_empty() {
-            return exploration.failures.iter().map(|finding| self.save_and_describe(finding)).collect();
+            let findings =
+                exploration.failures.into_iter().map(|finding| finding.replayed_by(Replayer::of_assert(call)));
+            return findings.map(|finding| self.save_and_describe(&finding)).collect();
         }
         let is_unreached = |probe: &&String| exploration.probes.get(*probe).is_none_or(|&count| count == 0);
         let unreached = self.required_probes.iter().filter(is_unreached);
@@ -56,26 +71,47 @@ impl Explore {
     fn replay_saved_failures(&self) -> Result<Option<String>, Error> {
         let Some(folder) = &self.regressions else { return Ok(None) };
         for path in saved_failures(folder)? {
-            let saved = Scenario { registry: self.scenario.registry.clone(), ..open::unchanged(&path)? };
-            let drawn = draw::for_run(&saved)?;
-            if let Some(Violation { check, message, .. }) = compile(&drawn)?.run(&drawn, |_| {})?.first_violation() {
-                return Ok(Some(format!("the saved failure {} still fails\n{check}: {message}", path.display())));
+            if let Some(problem) = self.replay(&path)? {
+                return Ok(Some(problem));
             }
         }
         Ok(None)
     }
 
-    fn save_and_describe(&self, finding: &Finding) -> Result<String, Error> {
-        let mut path = PathBuf::from(format!("{}-{}.toml", finding.check, finding.seed));
-        let mut heading = format!("seed {} fails", finding.seed);
-        if let Some(folder) = &self.regressions {
-            path = folder.join(path);
-            finding.save(&path)?;
-            heading += &format!(", saved as {}", path.display());
-        }
-        let story = finding.chronicle()?.map_or(String::new(), |traced| format!("{}\n", traced.story()));
-        Ok(format!("{heading}\n\n{story}{}", finding.to_toml(&path)))
+    /// Runs a saved failure with this exploration's parts, and describes it if it still fails.
+    fn replay(&self, path: &Path) -> Result<Option<String>, Error> {
+        let saved = Scenario { registry: self.scenario.registry.clone(), ..open::unchanged(path)? };
+        let drawn = draw::for_run(&saved)?.into_owned();
+        let model = compile(&drawn)?;
+        let run = model.run(&drawn, |_| {})?;
+        let violation = if self.checks_determinism && model.run(&drawn, |_| {})?.digest != run.digest {
+            Some(Violation::at_end(Violation::DETERMINISM, "two runs of this seed differ"))
+        } else {
+            run.first_violation()
+        };
+        let Some(violation) = violation else { return Ok(None) };
+        let finding = Finding::new(violation, drawn);
+        let heading = format!("the saved failure {} still fails", path.display());
+        Ok(Some(format!("{heading}\n{}: {}\n\n{}", finding.check, finding.message, story_of(&finding)?)))
     }
+
+    fn save_and_describe(&self, finding: &Finding) -> Result<String, Error> {
+        let folder = self.regressions.as_deref().unwrap_or(Path::new(Finding::DEFAULT_FOLDER));
+        let (seed, story) = (finding.seed, story_of(finding)?);
+        // The name of a user's check may hold any character.
+        let name = format!("{}-{seed}", finding.check.replace(std::path::is_separator, "-"));
+        Ok(match finding.save_in(folder, &name) {
+            Ok(path) => format!("seed {seed} fails, saved as {}\n\n{story}{}", path.display(), finding.to_toml(&path)),
+            Err(error) => {
+                let (violation, scenario) = (&finding.message, to_toml(&finding.scenario));
+                format!("seed {seed} fails: {violation}\nit is not saved: {error}\n\n{story}{scenario}")
+            }
+        })
+    }
+}
+
+fn story_of(finding: &Finding) -> Result<String, Error> {
+    Ok(finding.chronicle()?.map_or(String::new(), |traced| format!("{}\n", traced.story())))
 }
 
 fn saved_failures(folder: &Path) -> Result<Vec<PathBuf>, Error> {

@@ -1,5 +1,6 @@
 //! Exploration: each seed becomes a complete scenario and is run. What fails is shrunk.
 
+mod cause;
 mod choices;
 pub(crate) mod draw;
 mod exploration;
@@ -7,6 +8,7 @@ mod faults;
 mod finding;
 mod harness;
 mod random;
+mod replay;
 mod search;
 mod seeds;
 mod shards;
@@ -16,6 +18,7 @@ mod trial;
 
 pub use exploration::Exploration;
 pub use finding::Finding;
+pub use replay::Replayer;
 pub use search::Explore;
 pub use seeds::parse_seeds;
-pub use shards::ExploredShard;
+pub use shards::{ExploredShard, Search};

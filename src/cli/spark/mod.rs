@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use super::inputs::Inputs;
 use crate::Error;
 
 const SCRIPT: &str = include_str!("run_shards.py");
@@ -18,8 +19,10 @@ pub(super) struct Bundle {
 
 impl Bundle {
     /// Makes the bundle in `out`, and replaces one that an earlier command left there.
-    pub fn new(out: &Path) -> Result<Bundle, Error> {
+    pub fn new(out: &Path, inputs: &Inputs) -> Result<Bundle, Error> {
         let bundle = Bundle { folder: out.join("spark-bundle"), log: out.join("spark.log") };
+        inputs.check_replaced_folder(&bundle.folder)?;
+        inputs.check_outputs([&bundle.log])?;
         let fill = |folder: &Path| {
             if folder.exists() {
                 fs::remove_dir_all(folder)?;

@@ -1,17 +1,22 @@
-//! Shrinking: makes a failing scenario simpler, one edit at a time, for as long as the same check breaks first.
+//! Shrinking: makes a failing scenario simpler, one edit at a time, for as long as it fails for the same cause.
 
 mod edit;
 mod repair;
 mod simplifier;
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use wavetank_engine::history::{Claim, Failure};
+
+use super::cause::{Cause, plain_words};
 use super::draw;
 use super::finding::Finding;
 use crate::check::Violation;
 use crate::compile::{Model, compile};
 use crate::error::Error;
-use crate::run::{Run, run_to_first_violation};
+use crate::history::Event;
+use crate::run::run_to_first_violation;
 use crate::spec::Scenario;
 use crate::spec::format::{Expect, ExploreLimits};
 use crate::spec::write::to_toml;
@@ -34,11 +39,14 @@ pub(super) fn shrink(finding: Finding, stop: &AtomicBool) -> Finding {
     if [Violation::INCONCLUSIVE, Violation::DETERMINISM].contains(&finding.check) {
         return finding;
     }
-    let try_out = |scenario: &Scenario, model: &Model| run_to_first_violation(model, scenario, &mut |_| {}).ok();
-    let first = compile(&finding.scenario).ok().and_then(|model| try_out(&finding.scenario, &model));
-    let Some(mut best) = first.filter(|run| fails_alike(run, &finding)) else { return finding };
+    let first = compile(&finding.scenario).ok().and_then(|model| FailedRun::find(&finding.scenario, &model));
+    let Some((steps, Some(original))) = first else { return finding };
+    if original.cause != finding.cause() {
+        return finding;
+    }
+    let mut message = original.message.clone();
     // A default timeout makes a file shorter but can make its run far longer, and that is not simpler.
-    let mut budget = best.steps + LEEWAY;
+    let mut budget = steps + LEEWAY;
     let mut smallest = finding.scenario.clone();
     let mut events_left = MOST_EVENTS.max(100 * budget);
     for seeds in [1, OTHER_SEEDS] {
@@ -52,11 +60,13 @@ pub(super) fn shrink(finding: Finding, stop: &AtomicBool) -> Finding {
             model.max_events = model.max_events.min(budget);
             for seed in [candidate.seed].into_iter().chain(1..seeds) {
                 candidate.seed = seed;
-                let Some(run) = try_out(&candidate, &model) else { break };
-                events_left = events_left.saturating_sub(run.steps);
-                if fails_alike(&run, &finding) {
-                    budget = budget.min(run.steps + LEEWAY);
-                    best = run;
+                let Some((steps, failed)) = FailedRun::find(&candidate, &model) else { break };
+                events_left = events_left.saturating_sub(steps);
+                if let Some(failed) = failed
+                    && failed.has_cause_of(&original)
+                {
+                    budget = budget.min(steps + LEEWAY);
+                    message = failed.message;
                     simplifier.accept(candidate);
                     break;
                 }
@@ -64,16 +74,43 @@ pub(super) fn shrink(finding: Finding, stop: &AtomicBool) -> Finding {
         }
         smallest = simplifier.into_current();
     }
-    Finding { message: best.violations.swap_remove(0).message, scenario: smallest, ..finding }
+    Finding { message, scenario: smallest, ..finding }
 }
 
-/// Returns whether the run breaks the same check first. A panic counts under `abort`, but it does not stand for another
-/// violation of that check.
-fn fails_alike(run: &Run, finding: &Finding) -> bool {
-    let is_panic = |message: &str| message.starts_with("panic");
-    run.violations
-        .first()
-        .is_some_and(|first| first.check == finding.check && is_panic(&first.message) == is_panic(&finding.message))
+/// A run that broke a check.
+struct FailedRun {
+    message: String,
+    cause: Cause,
+    /// The plain words of each error that an operator, a sink or a disk gave before the check broke.
+    errors: BTreeSet<BTreeSet<String>>,
+}
+
+impl FailedRun {
+    /// Runs the scenario. Returns how many events that took, and the failure if there was one.
+    fn find(scenario: &Scenario, model: &Model) -> Option<(u64, Option<FailedRun>)> {
+        let mut errors = BTreeSet::new();
+        let mut note_error = |event: &Event| match event.claim() {
+            Some(Claim::TaskFailed { failure: Failure::UserError { message }, .. }) => {
+                errors.insert(message.to_string());
+            }
+            Some(Claim::TaskFailed { failure: Failure::Disk { error }, .. }) => {
+                errors.insert(error.to_string());
+            }
+            _ => {}
+        };
+        let run = run_to_first_violation(model, scenario, &mut note_error).ok()?;
+        let failed = run.violations.into_iter().next().map(|Violation { check, message, .. }| FailedRun {
+            cause: Cause::new(check, &message, scenario),
+            message,
+            errors: errors.iter().map(|error| plain_words(error, scenario)).collect(),
+        });
+        Some((run.steps, failed))
+    }
+
+    /// A simpler scenario may shed errors that had no part in the failure. One with a new error may fail because of it.
+    fn has_cause_of(&self, original: &FailedRun) -> bool {
+        self.cause == original.cause && self.errors.is_subset(&original.errors)
+    }
 }
 
 /// Shrinks the scenario if it fails. If it passes as it is, the faults that exploration draws for its seed are tried

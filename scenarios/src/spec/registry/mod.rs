@@ -95,6 +95,12 @@ impl Registry {
         self
     }
 
+    /// Whether nothing has been added to [`Registry::new`].
+    #[doc(hidden)]
+    pub fn is_built_in(&self) -> bool {
+        Arc::ptr_eq(&self.0, &Registry::new().0)
+    }
+
     pub(crate) fn catalog(&self) -> &Catalog {
         &self.0
     }
