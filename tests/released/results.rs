@@ -77,6 +77,9 @@ fn a_stopped_sweep_resumes_and_keeps_its_runs() {
     let results = Results::read(&folder).unwrap();
     assert_eq!((results.runs.len(), results.missing()), (24, 0));
     assert_has_runs(&results, &earlier);
+
+    assert_eq!(results.runs_by_version(), [("0.1.0", 7), (env!("CARGO_PKG_VERSION"), 17)].into());
+    assert!(reply.out.contains("7 runs by 0.1.0") && read(folder.join("report.html")).contains("7 runs by 0.1.0"));
 }
 
 #[test]
