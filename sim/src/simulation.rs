@@ -92,6 +92,11 @@ impl<P: Protocol> Simulation<P> {
         self.processes[node.index()].is_up()
     }
 
+    /// Whether the process is down together with its host, so that nobody was told.
+    pub fn has_died_silently(&self, node: NodeId) -> bool {
+        self.processes[node.index()].status == crate::process::Status::Down(crate::process::Death::Silent)
+    }
+
     pub fn host_of(&self, node: NodeId) -> HostId {
         self.processes[node.index()].host
     }

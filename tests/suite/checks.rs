@@ -117,7 +117,7 @@ fn work_sees_sound_outputs_recomputed() {
     assert_breaks(
         &scenario.with_registry(&Registry::new().failover("region", |_| Ok(AlsoUpstream))),
         "work",
-        "repeats a finished task",
+        "no restart set holds it",
     );
 }
 

@@ -80,6 +80,24 @@ pub enum Claim {
     /// A result task's records were taken back.
     ResultRevoked { task: TaskId } = 22,
     RecoveryScheduled { job: JobId, delay: Time } = 23,
+    /// The delay of the job's recovery is over.
+    RecoveryBegan { job: JobId } = 80,
+    /// The task waits for the delay of a recovery.
+    TaskHeld { task: TaskId } = 81,
+    /// The task waits for its input again. The first time, `JobSubmitted` says so for all tasks of the job.
+    TaskResubmitted { task: TaskId } = 82,
+    /// The region whose first task this is lacks only slots.
+    RegionQueued { task: TaskId, set: u32 } = 83,
+    /// The placement policy would rather have the task's region wait.
+    PlacementDeclined { task: TaskId } = 84,
+    /// The attempt holds a slot, and is launched when its input constraint holds.
+    SlotReserved { task: TaskId, attempt: AttemptId, worker: WorkerId, set: u32, slot: u32 } = 85,
+    /// An attempt that was never launched has ended.
+    ReservationEnded { task: TaskId, attempt: AttemptId } = 86,
+    /// The driver has told a launched attempt to end.
+    KillOrdered { who: AttemptRef } = 87,
+    /// The job needs no task any more, because it is done or ends early.
+    JobClosed { job: JobId } = 88,
     OutputRegistered { who: AttemptRef, incarnation: Incarnation, epoch: Epoch, file: ShuffleFile } = 24,
     OutputLost { who: AttemptRef, cause: Loss } = 25,
     /// All outputs of an incarnation count as lost, and sets up to this epoch may register none there.
@@ -103,6 +121,9 @@ pub enum Claim {
     InputLocated { who: AttemptRef, edge: EdgeId, origins: Origins } = 37,
     BlocksRead { who: AttemptRef, edge: EdgeId, #[serde(serialize_with = "length")] blocks: Vec<BlockRead> } = 38,
     FetchFailed { who: AttemptRef, failure: FetchFailure } = 39,
+    /// One of the requests of a fetch has not reached its server.
+    FetchInterrupted { who: AttemptRef, edge: EdgeId, request: u32 } = 89,
+    FetchRetried { who: AttemptRef, edge: EdgeId, request: u32 } = 90,
     /// The attempt's pipelined partitions have their first data.
     PipeOpened { who: AttemptRef } = 40,
     /// The write has begun.
@@ -155,6 +176,9 @@ impl Claim {
             | TaskKilled { who }
             | TaskFenced { who }
             | TaskYielded { who }
+            | KillOrdered { who }
+            | FetchInterrupted { who, .. }
+            | FetchRetried { who, .. }
             | OutputRegistered { who, .. }
             | OutputLost { who, .. }
             | CommitGranted { who }

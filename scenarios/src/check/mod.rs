@@ -11,14 +11,15 @@ mod interface;
 mod leak;
 mod live;
 mod once;
+mod owed;
 mod place;
 mod result;
 mod set;
 pub(crate) mod violation;
-mod work;
 mod world;
 
 pub use interface::{Check, Verdict};
+pub(crate) use owed::Promises;
 pub(crate) use set::CheckSet;
 pub(crate) use violation::Violation;
 pub(crate) use world::RunStatus;

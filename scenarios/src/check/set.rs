@@ -11,10 +11,10 @@ use super::leak::LeakCheck;
 use super::live;
 use super::live::LiveCheck;
 use super::once::OnceCheck;
+use super::owed::{self, Rules};
 use super::place::PlaceCheck;
 use super::result::ResultCheck;
 use super::violation::Violation;
-use super::work::WorkCheck;
 use super::world::World;
 use crate::history::Event;
 
@@ -62,14 +62,56 @@ struct Checks {
     leak: NamedCheck<LeakCheck>,
     epoch: NamedCheck<EpochCheck>,
     place: NamedCheck<PlaceCheck>,
-    work: NamedCheck<WorkCheck>,
+    work: NamedCheck<Rules<owed::Work>>,
+    slots: NamedCheck<Rules<owed::Slots>>,
+    locality: NamedCheck<Rules<owed::Locality>>,
+    order: NamedCheck<Rules<owed::Order>>,
+    placement: NamedCheck<Rules<owed::Placement>>,
+    speculation: NamedCheck<Rules<owed::Stragglers>>,
+    timely: NamedCheck<Rules<owed::Timely>>,
+    scale: NamedCheck<Rules<owed::Scale>>,
     added: Vec<NamedCheck<UserCheck>>,
 }
 
 impl Checks {
     fn iter_mut(&mut self) -> impl Iterator<Item = &mut NamedCheck<dyn Check>> {
-        let Checks { result, once, block, live, abort, leak, epoch, place, work, added } = self;
-        let built_in: [&mut NamedCheck<dyn Check>; _] = [result, once, block, live, abort, leak, epoch, place, work];
+        let Checks {
+            result,
+            once,
+            block,
+            live,
+            abort,
+            leak,
+            epoch,
+            place,
+            work,
+            slots,
+            locality,
+            order,
+            placement,
+            speculation,
+            timely,
+            scale,
+            added,
+        } = self;
+        let built_in: [&mut NamedCheck<dyn Check>; _] = [
+            result,
+            once,
+            block,
+            live,
+            abort,
+            leak,
+            epoch,
+            place,
+            work,
+            slots,
+            locality,
+            order,
+            placement,
+            speculation,
+            timely,
+            scale,
+        ];
         built_in.into_iter().chain(added.iter_mut().map(|check| check as &mut NamedCheck<dyn Check>))
     }
 }
@@ -96,7 +138,17 @@ impl CheckSet {
             leak: NamedCheck::new("leak", LeakCheck::default()),
             epoch: NamedCheck::new("epoch", EpochCheck::default()),
             place: NamedCheck::new("place", PlaceCheck::new(setup)),
-            work: NamedCheck::new("work", WorkCheck::new(setup)),
+            work: NamedCheck::new("work", Rules::skipped_if("no task was launched")),
+            slots: NamedCheck::new("slots", Rules::skipped_if("no task was queued")),
+            locality: NamedCheck::new(
+                "locality",
+                Rules::skipped_if("no task that waits for a preferred place was launched"),
+            ),
+            order: NamedCheck::new("order", Rules::skipped_if("no two tasks waited for the same slot")),
+            placement: NamedCheck::new("placement", Rules::skipped_if("no task had a choice of workers")),
+            speculation: NamedCheck::new("speculation", Rules::skipped_if("nothing was speculated on")),
+            timely: NamedCheck::new("timely", Rules::skipped_if("no job was submitted")),
+            scale: NamedCheck::new("scale", Rules::skipped_if("no worker was requested or retired")),
             added: added.map(|(name, check)| NamedCheck::new(name, UserCheck(check))).collect(),
         };
         CheckSet { checks, violations: Vec::new() }
@@ -108,7 +160,25 @@ impl CheckSet {
 
     /// Judges the event at this position in the history.
     pub fn observe(&mut self, event: &Event, position: u64, world: &World) {
-        let Checks { result, once, block, live, abort, leak, epoch, place, work, added } = &mut self.checks;
+        let Checks {
+            result,
+            once,
+            block,
+            live,
+            abort,
+            leak,
+            epoch,
+            place,
+            work,
+            slots,
+            locality,
+            order,
+            placement,
+            speculation,
+            timely,
+            scale,
+            added,
+        } = &mut self.checks;
         let violations = &mut self.violations;
         result.observe(event, position, world, violations);
         once.observe(event, position, world, violations);
@@ -119,6 +189,13 @@ impl CheckSet {
         epoch.observe(event, position, world, violations);
         place.observe(event, position, world, violations);
         work.observe(event, position, world, violations);
+        slots.observe(event, position, world, violations);
+        locality.observe(event, position, world, violations);
+        order.observe(event, position, world, violations);
+        placement.observe(event, position, world, violations);
+        speculation.observe(event, position, world, violations);
+        timely.observe(event, position, world, violations);
+        scale.observe(event, position, world, violations);
         for check in added {
             check.observe(event, position, world, violations);
         }

@@ -30,6 +30,9 @@ pub struct World<'a> {
     pub(crate) state: &'a RunState,
     pub(crate) progress: &'a ProgressTracker,
     pub(crate) collector: &'a OutputCollector,
+    /// This has not seen the event yet, so it shows what the driver had to decide on.
+    pub(crate) schedule: &'a crate::history::schedule::Schedule,
+    pub(crate) promises: &'a super::Promises,
     pub(crate) status: RunStatus,
 }
 

@@ -9,7 +9,7 @@ use wavetank_sim::Config;
 
 use super::names::Names;
 use super::{graph, settings, streams};
-use crate::check::{Check, CheckSet};
+use crate::check::{Check, CheckSet, Promises};
 use crate::error::{Error, Problem};
 use crate::spec::Scenario;
 use crate::spec::cluster::machines;
@@ -21,6 +21,7 @@ pub struct Model {
     /// What checks may see. Its settings do not say which safeguards are off.
     pub setup: Setup,
     pub(crate) config: Config,
+    pub(crate) promises: Promises,
     pub(crate) safeguards: Safeguards,
     pub(crate) max_events: u64,
     pub(crate) names: Names,
@@ -60,6 +61,7 @@ impl Model {
         config.disk = scenario.disk.clone();
         config.store = scenario.store.clone();
         Ok(Model {
+            promises: Promises::new(&settings, &config, catalog),
             config,
             safeguards,
             max_events: scenario.max_events.unwrap_or(50_000_000 + 1000 * graph.task_count() as u64),

@@ -168,14 +168,24 @@ impl Event {
                 | CheckpointCompleted { job, .. }
                 | CheckpointAborted { job, .. }
                 | JobEnded { job, .. }
+                | RecoveryBegan { job }
+                | JobClosed { job }
                 | RecoveryScheduled { job, .. },
             ) => subject.job = Some(job),
             EventBody::Claim(
                 SetSubmitted { vertex, .. } | SetAbandoned { vertex, .. } | VertexCompleted { vertex },
             ) => subject.vertex = Some(vertex),
-            EventBody::Claim(TaskReset { task } | TaskRolledBack { task } | ResultRevoked { task }) => {
-                subject.task = Some(task)
-            }
+            EventBody::Claim(
+                TaskReset { task }
+                | TaskRolledBack { task }
+                | ResultRevoked { task }
+                | TaskHeld { task }
+                | TaskResubmitted { task }
+                | RegionQueued { task, .. }
+                | PlacementDeclined { task }
+                | SlotReserved { task, .. }
+                | ReservationEnded { task, .. },
+            ) => subject.task = Some(task),
             EventBody::Claim(
                 OutputsDisowned { worker, .. }
                 | WorkerRequested { worker }

@@ -10,6 +10,7 @@ pub(crate) mod leftovers;
 pub(crate) mod log;
 mod output;
 mod progress;
+pub(crate) mod schedule;
 mod state;
 
 pub(crate) use digest::Digest;

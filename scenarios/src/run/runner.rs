@@ -9,8 +9,9 @@ use super::fault::{Injector, PlannedFault};
 use super::panic;
 use super::recorder::Recorder;
 use super::result::Run;
-use crate::check::{CheckSet, RunStatus, World};
+use crate::check::{CheckSet, Promises, RunStatus, World};
 use crate::compile::Model;
+use crate::history::schedule::Schedule;
 use crate::history::{Event, EventBody, FaultEvent, OutputCollector, ProgressTracker, RunState, leftovers, log};
 
 /// How long after the last job the run first looks whether the cluster is clean. Each wait is twice the one before.
@@ -38,6 +39,8 @@ struct Execution<'a> {
     state: RunState,
     progress: ProgressTracker,
     collector: OutputCollector,
+    schedule: Schedule,
+    promises: &'a Promises,
     status: RunStatus,
 }
 
@@ -50,6 +53,8 @@ impl Execution<'_> {
             state: &self.state,
             progress: &self.progress,
             collector: &self.collector,
+            schedule: &self.schedule,
+            promises: self.promises,
             status: self.status,
         }
     }
@@ -95,6 +100,8 @@ impl<'a> Runner<'a> {
                 state: RunState::new(setup),
                 progress: ProgressTracker::new(setup),
                 collector: OutputCollector::new(setup),
+                schedule: Schedule::new(setup),
+                promises: &model.promises,
                 status: RunStatus::Unfinished,
             },
             injector: Injector::new(plan, setup, seed),
@@ -245,6 +252,7 @@ impl<'a> Runner<'a> {
             self.recorder.measure(&event, &execution.state, setup);
             if let Some(checks) = &mut self.checks {
                 checks.observe(&event, position, &execution.world());
+                execution.schedule.observe(&event, setup);
             }
         }
         self.injector.observe(&event, &execution.state);

@@ -4,7 +4,7 @@ use wavetank_sim::Time;
 
 use crate::driver::parts::Parts;
 use crate::driver::scheduler::TaskEvent;
-use crate::history::LaunchReason;
+use crate::history::{Claim, LaunchReason};
 use crate::ids::TaskId;
 use crate::message::Cx;
 
@@ -16,6 +16,7 @@ pub fn hold_for(parts: &mut Parts, task: TaskId, reason: LaunchReason, delay: Ti
             parts.launcher().kill_attempts_of(member, cx);
         }
         if !parts.tasks().is_done(member) {
+            cx.record(Claim::TaskHeld { task: member });
             parts.scheduler.explain(member, reason);
             parts.scheduler.apply(member, TaskEvent::Hold);
         }

@@ -141,6 +141,7 @@ fn announce(parts: &mut Parts, job: JobId, outcome: JobOutcome, decided: Time, c
 /// Stops and frees what only this job needed.
 fn clean_up(parts: &mut Parts, id: JobId, partitions: Partitions, cx: &mut Cx) {
     let job = &parts.env.graph.jobs[id];
+    cx.record(Claim::JobClosed { job: id });
     parts.streams.close(id);
     for vertex in parts.jobs.drop_references(id) {
         stop_vertex(parts, vertex, partitions, cx);

@@ -108,5 +108,16 @@ fn reset(parts: &mut Parts, task: TaskId, event: TaskEvent, cx: &mut Cx) {
             parts.commits.revoke(task, cx);
         }
     }
+    match event {
+        TaskEvent::Hold => cx.record(Claim::TaskHeld { task }),
+        TaskEvent::Submit if !is_first_submission(parts, task) => cx.record(Claim::TaskResubmitted { task }),
+        _ => {}
+    }
     parts.scheduler.apply(task, event);
+}
+
+fn is_first_submission(parts: &Parts, task: TaskId) -> bool {
+    parts.tasks().is_idle(task)
+        && parts.tasks()[task].launches() == 0
+        && parts.jobs.is_running(parts.env.graph.vertex(task).job)
 }

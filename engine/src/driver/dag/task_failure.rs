@@ -23,7 +23,7 @@ pub fn handle(parts: &mut Parts, id: AttemptId, failure: Failure, blame: Blame, 
     let was_current = parts.tasks().is_current(&attempt);
     let counted = was_current && blame == Blame::Task && counts_against_limits(parts, &failure);
     if attempt.state == AttemptState::Reserved {
-        // The history does not know of an attempt that was never launched.
+        cx.record(Claim::ReservationEnded { task: who.task, attempt: id });
     } else if attempt.is_killed() {
         cx.record(Claim::TaskKilled { who });
     } else {

@@ -80,6 +80,7 @@ impl<'a> Recoveries<'a> {
             cx.set_timer(due - cx.now(), Token::Resubmit(job));
             return None;
         }
+        cx.record(Claim::RecoveryBegan { job });
         self.pending.remove(&job).map(|recovery| recovery.tasks)
     }
 }

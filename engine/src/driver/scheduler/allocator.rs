@@ -43,8 +43,8 @@ pub enum SlotChoice {
     FirstFit(Exclusion),
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum NoSlot {
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum NoSlot {
     NoRoom,
     /// The placement policy would rather wait.
     Declined,
@@ -65,33 +65,33 @@ pub struct SlotAllocator<'s, 'a> {
 
 impl SlotAllocator<'_, '_> {
     /// Takes a slot allocation for each task of the region, in the region's order.
-    pub fn allocate(&mut self, region: Region, choice: SlotChoice) -> Option<Allocations> {
+    pub fn allocate(&mut self, region: Region, choice: SlotChoice) -> Result<Allocations, NoSlot> {
         let groups = self.slot_groups(region);
         let has_slot =
             |group: &SlotGroup| self.env.shares.of(group[0]).is_some_and(|id| self.slots.slot_of(id).is_some());
         let slots_needed = groups.iter().filter(|group| !has_slot(group)).count() as u64;
         let is_local = self.env.cluster.local.is_some_and(|local| choice == SlotChoice::Within(Place::Worker(local)));
         if !is_local && slots_needed > self.slots.free() {
-            return None;
+            return Err(NoSlot::NoRoom);
         }
         let mut allocations = match self.allocate_minimum(&groups, choice) {
             // The policy's first choices may have left no room for the last groups, where plain choices would.
             Err(NoSlot::NoRoom) if groups.len() > 1 && matches!(choice, SlotChoice::Within(_)) => {
-                self.allocate_minimum(&groups, SlotChoice::FirstFit(Exclusion::Heeded)).ok()?
+                self.allocate_minimum(&groups, SlotChoice::FirstFit(Exclusion::Heeded))?
             }
-            allocations => allocations.ok()?,
+            allocations => allocations?,
         };
         // Grants are raised only now, so that no task's preference costs another its minimum.
         allocations.sort_by_key(|&(task, _)| task);
         for (task, allocation) in &mut allocations {
             self.slots.raise_grant(allocation, self.env.graph.vertex(*task).preferred_resources);
         }
-        Some(allocations)
+        Ok(allocations)
     }
 
     /// Whether the region could get its slots now.
     pub fn has_room_for(&mut self, region: Region, exclusion: Exclusion) -> bool {
-        let Some(allocations) = self.allocate(region, SlotChoice::FirstFit(exclusion)) else { return false };
+        let Ok(allocations) = self.allocate(region, SlotChoice::FirstFit(exclusion)) else { return false };
         self.release(&allocations);
         true
     }

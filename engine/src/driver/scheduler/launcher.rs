@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use wavetank_sim::Time;
 
-use super::allocator::SlotChoice;
+use super::allocator::{NoSlot, SlotChoice};
 use super::attempt::{Attempt, AttemptState};
 use super::locality::{Place, Places, locality_on, preferred_places};
 use super::pending_tasks::Queueing;
@@ -44,6 +44,8 @@ impl Launcher<'_, '_> {
         for &task in region.tasks() {
             self.scheduler.apply(task, TaskEvent::Enqueue);
         }
+        let set = self.scheduler.tasks().state(region.leader()).set().expect("a pending task is in a set");
+        cx.record(Claim::RegionQueued { task: region.leader(), set: self.scheduler.sets()[set].number() });
         if self.try_start_locally(region, cx) {
             return;
         }
@@ -55,8 +57,13 @@ impl Launcher<'_, '_> {
         if self.must_wait(region) {
             return false;
         }
-        let Some(allocations) = self.scheduler.allocator(self.outputs, cx.now()).allocate(region, choice) else {
-            return false;
+        let allocations = match self.scheduler.allocator(self.outputs, cx.now()).allocate(region, choice) {
+            Ok(allocations) => allocations,
+            Err(NoSlot::NoRoom) => return false,
+            Err(NoSlot::Declined) => {
+                cx.record(Claim::PlacementDeclined { task: region.leader() });
+                return false;
+            }
         };
         let first_id = cx.serials(allocations.len() as u32);
         let attempts = allocations.iter().zip(first_id..).map(|(&(task, allocation), id)| {
@@ -67,8 +74,11 @@ impl Launcher<'_, '_> {
             let worker = self.workers.get(who.worker).expect("only registered workers have open slots");
             self.scheduler.reserve(who, worker.incarnation(), allocation);
         }
-        for (who, _) in attempts.clone() {
+        for (who, allocation) in attempts.clone() {
             if region.launches_task_by_task() {
+                let AttemptRef { task, attempt, worker } = who;
+                let set = self.scheduler.sets()[self.scheduler.attempts()[attempt].set].number();
+                cx.record(Claim::SlotReserved { task, attempt, worker, set, slot: allocation.slot });
                 self.scheduler.waiters_mut().insert(Waiter::new(who, Awaited::Launch));
                 self.scheduler.waiters_mut().request_review();
             } else {
@@ -140,8 +150,10 @@ impl Launcher<'_, '_> {
         }
         self.scheduler.mark_killed(id);
         if attempt.state == AttemptState::Reserved {
+            cx.record(Claim::ReservationEnded { task: attempt.who.task, attempt: id });
             self.scheduler.end_attempt(id);
         } else {
+            cx.record(Claim::KillOrdered { who: attempt.who });
             self.workers.send(attempt.who.worker, Order::Kill(id), cx);
         }
         if let Some(coordinator) = self.streams.of_task(attempt.who.task) {

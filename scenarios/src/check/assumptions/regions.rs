@@ -23,11 +23,6 @@ pub(crate) fn is_launched_when_placed(setup: &Setup, task: TaskId) -> bool {
     is_single_task_region(&setup.graph, task)
 }
 
-/// Returns whether the task may wait in a reserved slot before its launch. The history does not show such a wait.
-pub(crate) fn may_wait_in_reserved_slot(Setup { graph, settings, .. }: &Setup, task: TaskId) -> bool {
-    settings.scheduling == Scheduling::Lazy && !is_single_task_region(graph, task)
-}
-
 /// Returns whether a fetch failure of the task ends its whole task set, as it ends a stage attempt in Spark.
 pub(crate) fn fetch_failure_ends_set(Setup { graph, settings, .. }: &Setup, task: TaskId) -> bool {
     settings.failover.is("lineage") && is_single_task_region(graph, task)

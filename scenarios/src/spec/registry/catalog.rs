@@ -51,6 +51,12 @@ impl<T: 'static> Constructors<T> {
         part.candidates().into_iter().find_map(|name| self.0.get_key_value(&name.trim().to_lowercase()))
     }
 
+    /// Returns the part's name, if it stands for the same constructor as in `built_in`.
+    pub fn built_in_name(&self, part: &Part, built_in: &Constructors<T>) -> Option<&str> {
+        let (name, build) = self.find(part)?;
+        Arc::ptr_eq(built_in.0.get(name)?, build).then_some(name)
+    }
+
     /// Copies the constructors of `other`, apart from those that are still the built-in ones.
     fn merge(&mut self, other: &Constructors<T>, built_in: &Constructors<T>) {
         for (name, build) in &other.0 {

@@ -1,10 +1,10 @@
-//! Part of `work`: the tasks that a correct failover may run again though nothing has happened to them.
+//! The tasks that a correct failover may run again though nothing has happened to them.
 
 use std::collections::BTreeSet;
 
 use wavetank_engine::Setup;
 use wavetank_engine::graph::Pattern;
-use wavetank_engine::ids::{EdgeId, IdVec, JobId, TaskId, VertexId};
+use wavetank_engine::ids::{EdgeId, JobId, TaskId, VertexId};
 
 use crate::check::assumptions::regions;
 
@@ -25,23 +25,16 @@ enum Group {
     Producers(EdgeId),
 }
 
-/// Returns for each task whether it lies in the restart set of some cause. `was_absent` says whether a reader would at
-/// some time have found no output of a task.
-pub(super) fn may_restart(
+/// Returns the tasks that lie in the restart set of one of the causes. `is_absent` says whether a reader would find no
+/// output of a task.
+pub(super) fn restart_set(
     setup: &Setup,
-    is_cause: impl Fn(TaskId) -> bool,
-    was_absent: impl Fn(TaskId) -> bool,
-) -> IdVec<TaskId, bool> {
+    causes: impl Iterator<Item = TaskId>,
+    is_absent: impl Fn(TaskId) -> bool,
+) -> BTreeSet<TaskId> {
     let Setup { graph, settings, .. } = setup;
-    let mut may_restart = graph.per_task(|| false);
-    let mut open: Vec<(TaskId, Input)> =
-        may_restart.ids().filter(|&task| is_cause(task)).map(|task| (task, Input::Same)).collect();
-    // A job that reads another's output computes what is missing of it.
-    for edge in graph.edges.iter().filter(|edge| graph.vertices[edge.from].job != graph.vertices[edge.to].job) {
-        let absent = graph.vertices[edge.from].tasks().filter(|&task| was_absent(task));
-        open.extend(absent.map(|task| (task, Input::Same)));
-    }
-
+    let mut may_restart = BTreeSet::new();
+    let mut open: Vec<(TaskId, Input)> = causes.map(|task| (task, Input::Same)).collect();
     let mut visited_tasks = BTreeSet::new();
     let mut visited = BTreeSet::new();
     while let Some((task, input)) = open.pop() {
@@ -50,7 +43,7 @@ pub(super) fn may_restart(
         }
         let vertex = graph.vertex(task);
         let mut restart = |task: TaskId, input: Input| {
-            may_restart[task] = true;
+            may_restart.insert(task);
             open.push((task, input));
         };
         if let Some(region) = regions::restart_group(setup, task)
@@ -82,10 +75,10 @@ pub(super) fn may_restart(
                 }
             }
         }
-        // A producer whose output was absent runs again, and so becomes a cause itself.
+        // A producer whose output is absent runs again, and so becomes a cause itself.
         for &edge in &vertex.inputs {
             if graph.edges[edge].pattern == Pattern::Pointwise || visited.insert(Group::Producers(edge)) {
-                let absent = graph.producers(edge, task).filter(|&producer| was_absent(producer));
+                let absent = graph.producers(edge, task).filter(|&producer| is_absent(producer));
                 open.extend(absent.map(|producer| (producer, Input::Same)));
             }
         }

@@ -1,11 +1,13 @@
-//! Part of `work`: a full failover ends every attempt of its job, and a task is not retried while its speculative copy
+//! A full failover ends every attempt of its job, and a task is not retried while its speculative copy
 //! may still succeed.
 
 use std::collections::BTreeMap;
 
 use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{AttemptId, JobId, TaskId};
+use wavetank_sim::Time;
 
+use super::rule::{Judgement, Rule};
 use crate::check::world::World;
 
 #[derive(Default)]
@@ -18,12 +20,15 @@ pub(super) struct FailoverRules {
     full_failovers: BTreeMap<JobId, (AttemptRef, Option<AttemptId>)>,
 }
 
-impl FailoverRules {
-    pub fn observe(&mut self, claim: &Claim, world: &World) -> Result<(), String> {
+impl Rule for FailoverRules {
+    #[inline(always)]
+    fn claim(&mut self, claim: &Claim, _: Time, world: &World) -> Judgement {
         self.observe_full_failover(claim, world)?;
         self.observe_speculation(claim, world)
     }
+}
 
+impl FailoverRules {
     fn observe_full_failover(&mut self, claim: &Claim, world: &World) -> Result<(), String> {
         let graph = &world.setup.graph;
         match *claim {

@@ -1,0 +1,80 @@
+//! Questions that several rules ask: where a task would like to run, and where it surely could.
+
+use wavetank_engine::Setup;
+use wavetank_engine::cluster::Resources;
+use wavetank_engine::graph::Location;
+use wavetank_engine::history::Locality;
+use wavetank_engine::ids::{TaskId, WorkerId};
+use wavetank_sim::Time;
+
+use crate::check::World;
+
+/// The levels at which delay scheduling waits, best first.
+pub(super) const LEVELS_WITH_WAIT: [Locality; 3] = [Locality::Worker, Locality::Host, Locality::Rack];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Preference<'a> {
+    None,
+    Stated(&'a [Location]),
+    /// A reducer may prefer the hosts with most of its input. The history does not give those sizes.
+    NearInput,
+}
+
+pub(super) fn preference(task: TaskId, Setup { graph, settings, .. }: &Setup) -> Preference<'_> {
+    let vertex = graph.vertex(task);
+    let stated = vertex.locations_of(task.0 - vertex.first_task.0);
+    if !stated.is_empty() && vertex.splits.is_none() {
+        Preference::Stated(stated)
+    } else if settings.reduce_locality && graph.blocking(&vertex.inputs).next().is_some() {
+        Preference::NearInput
+    } else {
+        Preference::None
+    }
+}
+
+/// Returns how near the worker is to the nearest of the locations.
+pub(super) fn nearness(worker: WorkerId, locations: &[Location], Setup { cluster, .. }: &Setup) -> Locality {
+    let host = cluster.workers[worker].host;
+    let to = |&location: &Location| {
+        if location == Location::Worker(worker) {
+            Locality::Worker
+        } else if location.host(cluster) == host {
+            Locality::Host
+        } else if cluster.has_racks && cluster.rack_of(location.host(cluster)) == cluster.rack_of(host) {
+            Locality::Rack
+        } else {
+            Locality::Any
+        }
+    };
+    locations.iter().map(to).min().unwrap_or(Locality::NoPreference)
+}
+
+/// Returns whether one of the locations is worth a wait at this level, because it has a worker that `counts`.
+pub(super) fn is_worth_waiting(
+    locations: &[Location],
+    level: Locality,
+    Setup { cluster, .. }: &Setup,
+    counts: impl Fn(WorkerId) -> bool,
+) -> bool {
+    locations.iter().any(|&location| match (level, location) {
+        (Locality::Worker, Location::Worker(worker)) => counts(worker),
+        (Locality::Host, _) => cluster.hosts[location.host(cluster).index()].workers.iter().any(|&it| counts(it)),
+        (Locality::Rack, _) => cluster.has_racks,
+        _ => false,
+    })
+}
+
+/// Returns a sample of the workers that surely have a slot and `need` for the task at this time.
+pub(super) fn usable_workers(task: TaskId, need: Resources, at: Time, world: &World) -> impl Iterator<Item = WorkerId> {
+    let World { schedule, setup, .. } = *world;
+    schedule.slots.free_workers().filter(move |&worker| {
+        (need == Resources::NONE || schedule.slots.room(worker, &setup.cluster).covers(need))
+            && !schedule.exclusions.may_exclude(task, worker, at, setup)
+    })
+}
+
+/// Returns whether nothing but a slot can keep the task from launching once it is queued. A region of several tasks
+/// and a task of a stream also wait for their last run to end.
+pub(super) fn is_plain(task: TaskId, Setup { graph, .. }: &Setup) -> bool {
+    graph.regions.is_alone(task) && graph.stream_of(graph.vertex(task)).is_none()
+}

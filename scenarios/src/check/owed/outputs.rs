@@ -1,0 +1,168 @@
+//! Every output that is given up has a cause, and one that is consumed or that no job needs is released at once.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use wavetank_engine::graph::Pattern;
+use wavetank_engine::history::{AttemptRef, Claim, Failure, FetchProblem, Loss};
+use wavetank_engine::ids::{AttemptId, Epoch, JobId, TaskId, VertexId, WorkerId};
+use wavetank_engine::settings::Release;
+use wavetank_sim::{Incarnation, Time};
+
+use super::rule::{Judgement, Rule};
+use crate::check::World;
+
+#[derive(Default)]
+pub(super) struct Outputs {
+    /// How many of the jobs that need each vertex have been closed, and how many there are in all.
+    closed: BTreeMap<VertexId, u32>,
+    needed_by: Vec<u32>,
+    released_by_name: BTreeSet<VertexId>,
+    /// The task that has just finished. Its inputs are looked at once the schedule shows it as done.
+    finished: Option<TaskId>,
+    /// The outputs that must be released in this instant.
+    unneeded: Vec<(TaskId, AttemptId)>,
+    /// Those of them that all their consumers have read.
+    consumed: BTreeSet<TaskId>,
+    /// The registered output that the last fetch failure was about, and the epoch of the reader's set.
+    unfetchable: Option<(AttemptId, Epoch)>,
+    /// The workers whose outputs have been given up as a whole in this instant.
+    disowned: Vec<(WorkerId, Loss)>,
+    fences: BTreeMap<(WorkerId, Incarnation), Epoch>,
+    last_reset: Option<TaskId>,
+    has_judged: bool,
+}
+
+impl Rule for Outputs {
+    #[inline(always)]
+    fn claim(&mut self, claim: &Claim, _: Time, world: &World) -> Judgement {
+        self.note_consumed(world);
+        match *claim {
+            Claim::TaskFinished { who, .. } if world.setup.settings.release == Release::Consumed => {
+                self.finished = Some(who.task)
+            }
+            Claim::JobClosed { job } => self.close(job, world),
+            Claim::TaskReset { task } => self.last_reset = Some(task),
+            Claim::TaskFailed { who, failure: Failure::Fetch(fetch), .. } => {
+                self.unfetchable = None;
+                if let Some(output) = fetch.output.filter(|&output| world.state.outputs[fetch.producer] == Some(output))
+                    && fetch.problem != FetchProblem::Disconnected
+                    && world.schedule.tasks.attempt(who.attempt).is_some_and(|it| world.schedule.tasks.is_current(it))
+                {
+                    self.unfetchable = Some((output, world.state.attempt(who.attempt).epoch_of_set));
+                }
+            }
+            Claim::OutputsDisowned { worker, incarnation, epoch, cause } => {
+                let fence = self.fences.insert((worker, incarnation), epoch);
+                self.disowned.push((worker, cause));
+                // A reader from before the last such loss says nothing about the outputs made since.
+                if cause == Loss::FetchFailed && self.unfetchable.is_none_or(|(_, reader)| Some(reader) <= fence) {
+                    return Err(format!("the outputs of worker {} are given up for a stale fetch failure", worker.0));
+                }
+            }
+            Claim::OutputLost { who, cause } => {
+                self.has_judged = true;
+                if !self.has_cause(who, cause, world) {
+                    return Err(format!("the output of {} is given up ({cause:?}) without a cause", world.name(who)));
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn elapse(&mut self, _: Time, world: &World) -> Judgement {
+        self.note_consumed(world);
+        self.consumed.clear();
+        self.disowned.clear();
+        self.unfetchable = None;
+        while let Some((task, output)) = self.unneeded.pop() {
+            if registered(task, world) == Some(output) {
+                return Err(format!(
+                    "the output of {} is kept, though nothing needs it",
+                    world.setup.graph.task_name(task)
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn has_judged(&self) -> bool {
+        self.has_judged
+    }
+}
+
+impl Outputs {
+    fn has_cause(&self, who: AttemptRef, cause: Loss, world: &World) -> bool {
+        let vertex = world.setup.graph.vertex_id(who.task);
+        match cause {
+            Loss::Reset => self.last_reset == Some(who.task),
+            Loss::Released if self.released_by_name.contains(&vertex) => true,
+            Loss::Released if world.setup.graph.is_persistent(vertex) => false,
+            Loss::Released => self.is_unreferenced(vertex) || self.consumed.contains(&who.task),
+            Loss::FetchFailed if self.unfetchable.is_some_and(|(output, _)| output == who.attempt) => true,
+            _ => self.disowned.contains(&(who.worker, cause)),
+        }
+    }
+
+    fn is_unreferenced(&self, vertex: VertexId) -> bool {
+        self.closed.get(&vertex).is_some_and(|&closed| closed == self.needed_by[vertex.0 as usize])
+    }
+
+    fn is_kept(&self, vertex: VertexId, world: &World) -> bool {
+        world.setup.graph.is_persistent(vertex) && !self.released_by_name.contains(&vertex)
+    }
+
+    fn close(&mut self, job: JobId, world: &World) {
+        let graph = &world.setup.graph;
+        if self.needed_by.is_empty() {
+            self.needed_by = vec![0; graph.vertices.len()];
+            for vertex in graph.jobs.iter().flat_map(|job| &job.needs) {
+                self.needed_by[vertex.0 as usize] += 1;
+            }
+        }
+        self.released_by_name.extend(&graph.jobs[job].releases);
+        let mut unneeded = graph.jobs[job].releases.clone();
+        for &vertex in &graph.jobs[job].needs {
+            *self.closed.entry(vertex).or_default() += 1;
+            // What a job that ends early leaves behind is for `leak` to judge.
+            if world.state.jobs[job].is_running && self.is_unreferenced(vertex) && !self.is_kept(vertex, world) {
+                unneeded.push(vertex);
+            }
+        }
+        for vertex in unneeded.into_iter().map(|vertex| &graph.vertices[vertex]).filter(|it| graph.writes_files(it)) {
+            self.unneeded.extend(vertex.tasks().filter_map(|task| Some((task, registered(task, world)?))));
+        }
+    }
+
+    #[inline(always)]
+    fn note_consumed(&mut self, world: &World) {
+        let Some(consumer) = self.finished.take() else { return };
+        let graph = &world.setup.graph;
+        for edge in graph.blocking(&graph.vertex(consumer).inputs) {
+            let may_be_consumed = graph.edges[edge].pattern == Pattern::Pointwise
+                || world.schedule.tasks.is_complete(graph.edges[edge].to, graph);
+            if may_be_consumed && !self.is_kept(graph.edges[edge].from, world) {
+                let consumed = graph.producers(edge, consumer).filter(|&producer| is_consumed(producer, world));
+                for (task, output) in consumed.filter_map(|task| Some((task, registered(task, world)?))) {
+                    self.consumed.insert(task);
+                    self.unneeded.push((task, output));
+                }
+            }
+        }
+    }
+}
+
+/// Returns the task's latest attempt if the task is done. With the task, it tells one of its outputs from the next.
+fn registered(task: TaskId, world: &World) -> Option<AttemptId> {
+    let tasks = &world.schedule.tasks;
+    if tasks.is_done(task) { Some(tasks.attempts_of(task).next()?.id) } else { None }
+}
+
+fn is_consumed(producer: TaskId, World { setup, schedule, .. }: &World) -> bool {
+    let (graph, tasks) = (&setup.graph, &schedule.tasks);
+    graph.blocking(&graph.vertex(producer).outputs).all(|edge| match graph.edges[edge].pattern {
+        Pattern::AllToAll => tasks.is_complete(graph.edges[edge].to, graph),
+        _ => graph.consumers(edge, producer).rev().all(|consumer| tasks.is_done(consumer)),
+    })
+}

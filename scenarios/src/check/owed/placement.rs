@@ -1,0 +1,95 @@
+//! `spread` takes the emptiest worker and `pack` the fullest. Under every policy a
+//! task gets as much of its preferred resources as its worker has room for.
+
+use std::collections::BTreeMap;
+
+use wavetank_engine::cluster::Resources;
+use wavetank_engine::history::{AttemptRef, Claim, Locality};
+use wavetank_engine::ids::{AttemptId, WorkerId};
+use wavetank_sim::Time;
+
+use super::offers;
+use super::promises::Placement as Policy;
+use super::rule::{Judgement, Rule};
+use crate::check::World;
+
+#[derive(Default)]
+pub(in crate::check) struct Placement {
+    /// The least that each launched attempt must have been granted.
+    grants: BTreeMap<AttemptId, Resources>,
+    declined: Option<Time>,
+    has_judged: bool,
+}
+
+impl Rule for Placement {
+    #[inline(always)]
+    fn claim(&mut self, claim: &Claim, now: Time, world: &World) -> Judgement {
+        let World { setup, schedule, .. } = world;
+        match *claim {
+            Claim::TaskLaunched { who, slot, locality, speculative, .. }
+                if setup.graph.regions.is_alone(who.task) && setup.cluster.local != Some(who.worker) =>
+            {
+                let vertex = setup.graph.vertex(who.task);
+                if vertex.preferred_resources != vertex.min_resources {
+                    let room = schedule.slots.room(who.worker, &setup.cluster);
+                    self.grants.insert(who.attempt, vertex.preferred_resources.at_most(room));
+                }
+                if schedule.slots.free > 1
+                    && !speculative
+                    && self.declined != Some(now)
+                    && !schedule.slots.workers[who.worker].is_slot_taken(slot)
+                {
+                    self.judge(who, locality, now, world)?;
+                }
+            }
+            Claim::TaskStarted { who, grant, .. } if let Some(least) = self.grants.remove(&who.attempt) => {
+                self.has_judged = true;
+                if !grant.covers(least) {
+                    return Err(format!("{} gets less than it prefers, though its worker has room", world.name(who)));
+                }
+            }
+            Claim::PlacementDeclined { .. } => self.declined = Some(now),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn has_judged(&self) -> bool {
+        self.has_judged
+    }
+
+    fn exemption(&self, world: &World) -> Option<String> {
+        let policy = &world.setup.settings.placement;
+        match world.promises.placement {
+            Policy::Own => Some(format!("the placement policy `{policy}` chooses the workers itself")),
+            Policy::Random => Some("`random` may choose any worker".into()),
+            Policy::Spread | Policy::Pack => None,
+        }
+    }
+}
+
+impl Placement {
+    fn judge(&mut self, who: AttemptRef, locality: Locality, now: Time, world: &World) -> Judgement {
+        let (cluster, slots) = (&world.setup.cluster, &world.schedule.slots);
+        let host = |worker: WorkerId| cluster.workers[worker].host;
+        // The policy chooses within one place, among the workers that have the preferred resources if any has.
+        let is_in_same_place = |&other: &WorkerId| match locality {
+            Locality::Worker => false,
+            Locality::Host => host(other) == host(who.worker),
+            Locality::Rack => cluster.rack_of(host(other)) == cluster.rack_of(host(who.worker)),
+            _ => true,
+        };
+        let free = |worker: WorkerId| slots.workers[worker].free_slots;
+        let preferred = world.setup.graph.vertex(who.task).preferred_resources;
+        for other in offers::usable_workers(who.task, preferred, now, world).filter(is_in_same_place) {
+            self.has_judged |= other != who.worker;
+            let better = match world.promises.placement {
+                Policy::Spread if free(other) > free(who.worker) => "emptier",
+                Policy::Pack if free(other) < free(who.worker) => "fuller",
+                _ => continue,
+            };
+            return Err(format!("{} is placed there though worker {} is {better}", world.name(who), other.0));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,200 @@
+//! A straggler is copied within a `speculation_interval` once a slot on another host is free, and no other task is.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap, VecDeque};
+
+use wavetank_engine::history::{AttemptRef, Claim};
+use wavetank_engine::ids::{AttemptId, TaskId, WorkerId};
+use wavetank_engine::policy::SparkSpeculation;
+use wavetank_sim::Time;
+
+use super::offers;
+use super::promises::Speculation;
+use super::rule::{Judgement, Rule};
+use crate::check::World;
+use crate::describe;
+use crate::history::schedule::{SAMPLE, SetKey, TaskState};
+
+#[derive(Default)]
+struct SetRecord {
+    tasks: usize,
+    /// The durations of its successes: those below the median, and the rest.
+    shorter: BinaryHeap<Time>,
+    longer: BinaryHeap<Reverse<Time>>,
+    /// How long a task had to run to be a straggler, from each of these times on.
+    thresholds: Vec<(Time, Time)>,
+}
+
+#[derive(Default)]
+pub(in crate::check) struct Stragglers {
+    sets: BTreeMap<SetKey, SetRecord>,
+    /// The attempts that can be copied, oldest first. Behind the front, some may have ended.
+    running: BTreeMap<SetKey, VecDeque<AttemptId>>,
+    declined: Option<Time>,
+    has_judged: bool,
+}
+
+impl Rule for Stragglers {
+    #[inline(always)]
+    fn claim(&mut self, claim: &Claim, now: Time, world: &World) -> Judgement {
+        if let Claim::TaskLaunched { who, set, speculative: true, .. } = *claim {
+            self.has_judged = true;
+            self.judge_copy(who, set, now, world).map_err(|wrong| format!("the copy {} {wrong}", world.name(who)))?;
+        }
+        if let Speculation::Spark(policy) = &world.promises.speculation {
+            self.follow(claim, policy, now, world);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn elapse(&mut self, until: Time, world: &World) -> Judgement {
+        if self.running.is_empty() || self.declined.is_some() {
+            return Ok(());
+        }
+        let tasks = &world.schedule.tasks;
+        self.running.retain(|_, attempts| {
+            while attempts.pop_front_if(|&mut id| !tasks.attempt(id).is_some_and(|it| tasks.is_current(it))).is_some() {
+            }
+            !attempts.is_empty()
+        });
+        if world.schedule.slots.free > 0 { self.judge_uncopied(until, world) } else { Ok(()) }
+    }
+
+    fn has_judged(&self) -> bool {
+        self.has_judged
+    }
+
+    fn exemption(&self, world: &World) -> Option<String> {
+        match world.promises.speculation {
+            Speculation::Own => Some(format!(
+                "the speculation policy `{}` names the stragglers itself",
+                world.setup.settings.speculation
+            )),
+            Speculation::Late(_) => Some("`late` goes by reports of progress, which the history does not hold".into()),
+            Speculation::None | Speculation::Spark(_) => None,
+        }
+    }
+}
+
+impl Stragglers {
+    fn follow(&mut self, claim: &Claim, policy: &SparkSpeculation, now: Time, world: &World) {
+        let (graph, tasks) = (&world.setup.graph, &world.schedule.tasks);
+        match *claim {
+            Claim::SetSubmitted { vertex, set, tasks, .. } => {
+                self.sets.insert((vertex, set), SetRecord { tasks: tasks as usize, ..SetRecord::default() });
+            }
+            // A task that lost its output joins its set once more.
+            Claim::RegionQueued { task, set } if tasks[task].state == TaskState::Idle => {
+                let record = self.sets.entry((graph.vertex_id(task), set)).or_default();
+                record.tasks += 1;
+                record.update_threshold(policy, now);
+            }
+            Claim::TaskLaunched { who, set, .. } if can_be_copied(who.task, world) => {
+                self.running.entry((graph.vertex_id(who.task), set)).or_default().push_back(who.attempt)
+            }
+            Claim::TaskFinished { who, .. }
+                if let Some(attempt) = tasks.attempt(who.attempt)
+                    && tasks.is_current(attempt) =>
+            {
+                let record = self.sets.entry((graph.vertex_id(who.task), attempt.set)).or_default();
+                record.add_duration(now - attempt.placed);
+                record.update_threshold(policy, now);
+                self.has_judged = true;
+            }
+            Claim::PlacementDeclined { .. } => self.declined = Some(now),
+            _ => {}
+        }
+    }
+
+    fn judge_copy(&self, who: AttemptRef, set: u32, now: Time, world: &World) -> Result<(), &'static str> {
+        let World { setup, schedule, .. } = world;
+        let earlier = || schedule.tasks.attempts_of(who.task);
+        if earlier().filter(|attempt| schedule.tasks.is_current(attempt)).count() != 1
+            || !can_be_copied(who.task, world)
+        {
+            return Err("is of a task that cannot have one");
+        }
+        if has_been_on_host(who.task, who.worker, world) {
+            return Err("runs on a host that its task has been on");
+        }
+        // As in Spark, a straggler that fails before it is copied is still taken for one.
+        let in_set = || earlier().filter(|attempt| attempt.set == set);
+        let elapsed = now - in_set().last().map_or(now, |first| first.placed);
+        let since = if in_set().count() == 1 { now - setup.settings.speculation_interval } else { Time::ZERO };
+        let is_straggler = match &world.promises.speculation {
+            Speculation::None => false,
+            Speculation::Spark(_) => {
+                let record = self.sets.get(&(setup.graph.vertex_id(who.task), set));
+                record.is_some_and(|record| elapsed > record.least_threshold_since(since))
+            }
+            Speculation::Late(policy) => elapsed >= policy.min_runtime,
+            Speculation::Own => true,
+        };
+        if is_straggler { Ok(()) } else { Err("is of a task that is no straggler") }
+    }
+
+    fn judge_uncopied(&self, until: Time, world: &World) -> Judgement {
+        let World { setup, schedule, .. } = world;
+        let tasks = &schedule.tasks;
+        for (set, attempts) in self.running.iter().take(SAMPLE) {
+            let Some(&(since, threshold)) = self.sets.get(set).and_then(|set| set.thresholds.last()) else { continue };
+            let oldest = attempts.iter().take(SAMPLE).filter_map(|&id| tasks.attempt(id));
+            for attempt in oldest.take_while(|attempt| attempt.placed + threshold < until) {
+                let task = attempt.task;
+                let straggles = (attempt.placed + threshold).max(since).max(tasks[task].changed);
+                let due = straggles + setup.settings.speculation_interval;
+                let mut usable = offers::usable_workers(task, setup.graph.vertex(task).min_resources, until, world);
+                if due < until
+                    && tasks.is_current(attempt)
+                    && tasks.live_of(task).filter(|other| tasks.is_current(other)).count() == 1
+                    && let Some(worker) = usable.find(|&worker| !has_been_on_host(task, worker, world))
+                {
+                    let (task, due) = (setup.graph.task_name(task), describe::time(due.max(schedule.now)));
+                    return Err(format!(
+                        "the straggler {task} has no copy at {due}, though worker {} is free",
+                        worker.0
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl SetRecord {
+    fn add_duration(&mut self, duration: Time) {
+        self.shorter.push(duration);
+        self.longer.extend(self.shorter.pop().map(Reverse));
+        if self.longer.len() > self.shorter.len() + 1 {
+            self.shorter.extend(self.longer.pop().map(|Reverse(duration)| duration));
+        }
+    }
+
+    fn update_threshold(&mut self, policy: &SparkSpeculation, now: Time) {
+        let successes = self.shorter.len() + self.longer.len();
+        let threshold = match self.longer.peek() {
+            Some(Reverse(median)) if successes >= (policy.quantile * self.tasks as f64) as usize => {
+                median.scale(policy.multiplier).max(policy.min_runtime)
+            }
+            _ => Time::MAX,
+        };
+        if self.thresholds.last().is_none_or(|&(_, last)| last != threshold) {
+            self.thresholds.push((now, threshold));
+        }
+    }
+
+    fn least_threshold_since(&self, since: Time) -> Time {
+        let first = self.thresholds.partition_point(|&(from, _)| from < since).saturating_sub(1);
+        self.thresholds[first..].iter().map(|&(_, threshold)| threshold).min().unwrap_or(Time::MAX)
+    }
+}
+
+fn can_be_copied(task: TaskId, world: &World) -> bool {
+    offers::is_plain(task, world.setup) && world.setup.graph.vertex(task).splits.is_none()
+}
+
+fn has_been_on_host(task: TaskId, worker: WorkerId, world: &World) -> bool {
+    let machines = &world.setup.cluster.workers;
+    world.schedule.tasks.attempts_of(task).any(|attempt| machines[attempt.worker].host == machines[worker].host)
+}

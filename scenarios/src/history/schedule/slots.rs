@@ -1,0 +1,173 @@
+//! The workers that the driver counts on, and what it has put on each.
+
+use std::collections::BTreeSet;
+
+use wavetank_engine::Setup;
+use wavetank_engine::cluster::{Cluster, Resources};
+use wavetank_engine::history::Claim;
+use wavetank_engine::ids::{AttemptId, IdVec, WorkerId};
+use wavetank_sim::{Incarnation, Time};
+
+use super::{SAMPLE, Tasks};
+
+#[derive(Default)]
+pub(crate) struct Worker {
+    pub registered: Option<Incarnation>,
+    /// Since when it has taken tasks, if it does.
+    pub open_since: Option<Time>,
+    /// When it last joined or had an attempt end.
+    pub last_busy: Time,
+    /// How many registered outputs it has, and when it last lost one.
+    pub outputs: u32,
+    pub last_output_lost: Time,
+    pub occupants: Vec<Occupant>,
+    pub free_slots: u32,
+    /// How many attempts are in each slot.
+    slots: Vec<u32>,
+    /// The free slots that it adds to those of the cluster.
+    offered: u32,
+}
+
+pub(crate) struct Occupant {
+    attempt: AttemptId,
+    /// The most that it may have been granted, until its worker says how much it was.
+    grant: Resources,
+}
+
+impl Worker {
+    pub fn is_slot_taken(&self, slot: u32) -> bool {
+        self.slots.get(slot as usize).is_some_and(|&attempts| attempts > 0)
+    }
+}
+
+pub(crate) struct Slots {
+    pub workers: IdVec<WorkerId, Worker>,
+    with_free_slot: BTreeSet<WorkerId>,
+    /// These two leave out the worker beside the driver.
+    pub free: u64,
+    pub registered: u32,
+    /// Since when some slot has always been free.
+    pub free_since: Time,
+}
+
+impl Slots {
+    pub(super) fn new(cluster: &Cluster) -> Slots {
+        Slots {
+            workers: cluster.workers.map(|machine| Worker { free_slots: machine.slots, ..Worker::default() }),
+            with_free_slot: BTreeSet::new(),
+            free: 0,
+            registered: 0,
+            free_since: Time::ZERO,
+        }
+    }
+
+    /// Returns a sample of the workers that take tasks and have a free slot.
+    pub fn free_workers(&self) -> impl Iterator<Item = WorkerId> {
+        self.with_free_slot.iter().copied().take(SAMPLE)
+    }
+
+    /// Returns the resources that are surely free on the worker.
+    pub fn room(&self, worker: WorkerId, cluster: &Cluster) -> Resources {
+        let mut room = cluster.workers[worker].resources;
+        if room != Resources::UNLIMITED {
+            for occupant in &self.workers[worker].occupants {
+                room -= occupant.grant.at_most(room);
+            }
+        }
+        room
+    }
+
+    #[inline]
+    pub(super) fn observe(&mut self, claim: &Claim, tasks: &Tasks, now: Time, Setup { graph, cluster, .. }: &Setup) {
+        let changed = match *claim {
+            Claim::WorkerAdded { worker, incarnation } => {
+                self.registered += u32::from(cluster.local != Some(worker));
+                self.workers[worker].registered = Some(incarnation);
+                self.workers[worker].open_since = Some(now);
+                self.workers[worker].last_busy = now;
+                worker
+            }
+            Claim::WorkerDraining { worker } => {
+                self.workers[worker].open_since = None;
+                worker
+            }
+            Claim::WorkerLost { worker, .. } => {
+                self.registered -= u32::from(cluster.local != Some(worker));
+                self.workers[worker].registered = None;
+                self.workers[worker].open_since = None;
+                worker
+            }
+            Claim::SlotReserved { task, attempt, worker, slot, .. } => {
+                self.occupy(worker, slot, Occupant { attempt, grant: graph.vertex(task).preferred_resources })
+            }
+            Claim::TaskLaunched { who, slot, .. } if tasks.attempt(who.attempt).is_none() => {
+                let grant = graph.vertex(who.task).preferred_resources;
+                self.occupy(who.worker, slot, Occupant { attempt: who.attempt, grant })
+            }
+            Claim::TaskFinished { who, .. }
+            | Claim::TaskFailed { who, .. }
+            | Claim::TaskKilled { who }
+            | Claim::TaskFenced { who } => {
+                self.vacate(who.attempt, tasks, now);
+                who.worker
+            }
+            Claim::ReservationEnded { attempt, .. } if let Some(reserved) = tasks.attempt(attempt) => {
+                self.vacate(attempt, tasks, now);
+                reserved.worker
+            }
+            Claim::TaskStarted { who, grant, .. } if grant != graph.vertex(who.task).preferred_resources => {
+                if let Some(occupant) =
+                    self.workers[who.worker].occupants.iter_mut().find(|it| it.attempt == who.attempt)
+                {
+                    occupant.grant = grant;
+                }
+                return;
+            }
+            Claim::OutputRegistered { who, .. } => return self.workers[who.worker].outputs += 1,
+            Claim::OutputLost { who, .. } => {
+                self.workers[who.worker].outputs -= 1;
+                self.workers[who.worker].last_output_lost = now;
+                return;
+            }
+            _ => return,
+        };
+        if cluster.local != Some(changed) {
+            self.recount(changed, now);
+        }
+    }
+
+    fn occupy(&mut self, id: WorkerId, slot: u32, occupant: Occupant) -> WorkerId {
+        let worker = &mut self.workers[id];
+        if !worker.is_slot_taken(slot) {
+            worker.free_slots = worker.free_slots.saturating_sub(1);
+        }
+        worker.slots.resize(worker.slots.len().max(slot as usize + 1), 0);
+        worker.slots[slot as usize] += 1;
+        worker.occupants.push(occupant);
+        id
+    }
+
+    fn vacate(&mut self, id: AttemptId, tasks: &Tasks, now: Time) {
+        let Some(attempt) = tasks.attempt(id).filter(|attempt| attempt.is_live) else { return };
+        let worker = &mut self.workers[attempt.worker];
+        worker.occupants.retain(|occupant| occupant.attempt != id);
+        worker.slots[attempt.slot as usize] -= 1;
+        worker.free_slots += u32::from(!worker.is_slot_taken(attempt.slot));
+        worker.last_busy = now;
+    }
+
+    fn recount(&mut self, id: WorkerId, now: Time) {
+        let worker = &mut self.workers[id];
+        let offered = if worker.open_since.is_some() { worker.free_slots } else { 0 };
+        let before = std::mem::replace(&mut worker.offered, offered);
+        if self.free == 0 {
+            self.free_since = now;
+        }
+        self.free = self.free + u64::from(offered) - u64::from(before);
+        if offered == 0 {
+            self.with_free_slot.remove(&id);
+        } else if before == 0 {
+            self.with_free_slot.insert(id);
+        }
+    }
+}

@@ -1,0 +1,302 @@
+//! The state of each task, task set and attempt.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use wavetank_engine::graph::Workload;
+use wavetank_engine::history::Claim;
+use wavetank_engine::ids::{AttemptId, Id, IdVec, JobId, TaskId, VertexId, WorkerId};
+use wavetank_sim::Time;
+
+use super::{Jobs, SAMPLE};
+
+/// A task set: its vertex, and its number among the sets of that vertex.
+pub(crate) type SetKey = (VertexId, u32);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) enum TaskState {
+    /// It has no output, and is not to run.
+    #[default]
+    Idle,
+    /// It waits for the delay of a recovery.
+    Held,
+    /// It waits for input.
+    Waiting,
+    /// Its region waits for slots, in this set of the region's first vertex.
+    Queued(u32),
+    Running(u32),
+    Done,
+}
+
+impl TaskState {
+    pub fn is_due(self) -> bool {
+        !matches!(self, TaskState::Idle | TaskState::Done)
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Task {
+    pub state: TaskState,
+    /// When its state last changed, or one of its attempts began or ended.
+    pub changed: Time,
+    latest_attempt: Option<AttemptId>,
+    pub live_attempts: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Attempt {
+    pub id: AttemptId,
+    pub task: TaskId,
+    pub worker: WorkerId,
+    pub set: u32,
+    pub slot: u32,
+    /// When it got its slot.
+    pub placed: Time,
+    /// Whether it still holds the slot.
+    pub is_live: bool,
+    pub is_killed: bool,
+    previous: Option<AttemptId>,
+}
+
+/// How many tasks of a vertex are in which state.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally {
+    pub done: u32,
+    pub due: u32,
+    pub waiting: u32,
+    pub live_attempts: u32,
+}
+
+pub(crate) struct TaskSet {
+    pub owner: JobId,
+    pub submission_order: u32,
+    /// The first tasks of its queued regions, in their turn. Behind the front, some may have moved on.
+    queue: VecDeque<TaskId>,
+    pub queued: usize,
+    pub last_queued: Time,
+    /// Whether it has had a region of several tasks.
+    pub has_gang: bool,
+    /// Whether a recovery has taken tasks out of its queue.
+    pub has_lost_tasks: bool,
+}
+
+pub(crate) struct Tasks {
+    tasks: IdVec<TaskId, Task>,
+    attempts: Vec<Option<Attempt>>,
+    pub tallies: IdVec<VertexId, Tally>,
+    sets: IdVec<VertexId, Vec<TaskSet>>,
+    sets_with_queue: BTreeSet<SetKey>,
+    pub queued: u32,
+    pub held: BTreeSet<TaskId>,
+    pub live_attempts: u32,
+}
+
+impl std::ops::Index<TaskId> for Tasks {
+    type Output = Task;
+
+    fn index(&self, task: TaskId) -> &Task {
+        &self.tasks[task]
+    }
+}
+
+impl Tasks {
+    pub(super) fn new(graph: &Workload) -> Tasks {
+        Tasks {
+            tasks: graph.per_task(Task::default),
+            attempts: Vec::with_capacity(graph.task_count()),
+            tallies: graph.vertices.map(|_| Tally::default()),
+            sets: graph.vertices.map(|_| Vec::new()),
+            sets_with_queue: BTreeSet::new(),
+            queued: 0,
+            held: BTreeSet::new(),
+            live_attempts: 0,
+        }
+    }
+
+    pub fn is_done(&self, task: TaskId) -> bool {
+        self.tasks[task].state == TaskState::Done
+    }
+
+    pub fn is_complete(&self, vertex: VertexId, graph: &Workload) -> bool {
+        self.tallies[vertex].done == graph.vertices[vertex].parallelism
+    }
+
+    /// Returns the attempt, unless another driver made it.
+    pub fn attempt(&self, id: AttemptId) -> Option<&Attempt> {
+        self.attempts.get(id.index())?.as_ref()
+    }
+
+    /// Returns all attempts of the task, the latest first.
+    pub fn attempts_of(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
+        let latest = self.tasks[task].latest_attempt.and_then(|id| self.attempt(id));
+        std::iter::successors(latest, |attempt| self.attempt(attempt.previous?))
+    }
+
+    pub fn live_of(&self, task: TaskId) -> impl Iterator<Item = &Attempt> {
+        self.attempts_of(task).filter(|attempt| attempt.is_live).take(self.tasks[task].live_attempts as usize)
+    }
+
+    /// Returns whether the attempt is its task's present try, and neither a zombie nor killed.
+    pub fn is_current(&self, attempt: &Attempt) -> bool {
+        attempt.is_live && !attempt.is_killed && self.tasks[attempt.task].state == TaskState::Running(attempt.set)
+    }
+
+    pub fn set(&self, (vertex, number): SetKey) -> &TaskSet {
+        &self.sets[vertex][number as usize]
+    }
+
+    /// Returns a sample of the sets that have queued regions.
+    pub fn queued_sets(&self) -> impl Iterator<Item = SetKey> {
+        self.sets_with_queue.iter().copied().take(SAMPLE)
+    }
+
+    /// Returns the first tasks of the regions at the front of the set's queue.
+    pub fn front_of(&self, key: SetKey) -> impl Iterator<Item = TaskId> {
+        let front = self.set(key).queue.iter().copied().take(SAMPLE);
+        front.filter(move |&task| self.tasks[task].state == TaskState::Queued(key.1))
+    }
+
+    /// Returns whether [`front_of`](Self::front_of) returns the whole queue.
+    pub fn is_queue_short(&self, key: SetKey) -> bool {
+        self.set(key).queue.len() <= SAMPLE
+    }
+
+    #[inline]
+    pub(super) fn observe(&mut self, claim: &Claim, jobs: &Jobs, now: Time, graph: &Workload) {
+        match *claim {
+            Claim::JobSubmitted { job } => {
+                for task in graph.tasks_of(job) {
+                    self.enter(task, TaskState::Waiting, now, graph);
+                }
+            }
+            Claim::JobClosed { job } => {
+                for &vertex in &graph.jobs[job].needs {
+                    if jobs.owner(vertex).is_none() && self.tallies[vertex].due > 0 {
+                        self.discard_due_tasks(vertex, now, graph);
+                    }
+                }
+            }
+            Claim::SetSubmitted { vertex, .. } => {
+                let owner = jobs.owner(vertex).unwrap_or(graph.vertices[vertex].job);
+                self.sets[vertex].push(TaskSet {
+                    owner,
+                    submission_order: jobs.submission_order(owner).unwrap_or_default(),
+                    queue: VecDeque::new(),
+                    queued: 0,
+                    last_queued: now,
+                    has_gang: false,
+                    has_lost_tasks: false,
+                });
+            }
+            Claim::RegionQueued { task, set } => self.enqueue(task, set, now, graph),
+            Claim::TaskHeld { task } => self.enter(task, TaskState::Held, now, graph),
+            Claim::TaskResubmitted { task } => self.enter(task, TaskState::Waiting, now, graph),
+            Claim::SlotReserved { task, attempt, worker, set, slot } => {
+                self.place(Attempt::new(attempt, task, worker, (set, slot), now), graph)
+            }
+            Claim::TaskLaunched { who, set, slot, .. } if self.attempt(who.attempt).is_none() => {
+                self.place(Attempt::new(who.attempt, who.task, who.worker, (set, slot), now), graph)
+            }
+            Claim::KillOrdered { who } if let Some(Some(attempt)) = self.attempts.get_mut(who.attempt.index()) => {
+                attempt.is_killed = true
+            }
+            Claim::TaskFinished { who, .. } => {
+                self.end(who.attempt, now, graph);
+                self.enter(who.task, TaskState::Done, now, graph);
+            }
+            Claim::TaskFailed { who, .. } | Claim::TaskKilled { who } | Claim::TaskFenced { who } => {
+                self.end(who.attempt, now, graph)
+            }
+            Claim::ReservationEnded { attempt, .. } => self.end(attempt, now, graph),
+            Claim::TaskReset { task } => self.enter(task, TaskState::Idle, now, graph),
+            Claim::OutputLost { who, .. } => self.enter(who.task, TaskState::Idle, now, graph),
+            _ => {}
+        }
+    }
+
+    fn discard_due_tasks(&mut self, vertex: VertexId, now: Time, graph: &Workload) {
+        for task in graph.vertices[vertex].tasks() {
+            if self.tasks[task].state.is_due() {
+                self.enter(task, TaskState::Idle, now, graph);
+            }
+        }
+    }
+
+    fn enqueue(&mut self, leader: TaskId, number: u32, now: Time, graph: &Workload) {
+        let (vertex, region) = (graph.vertex_id(leader), graph.regions.of(leader));
+        let is_retry = self.tasks[leader].state != TaskState::Waiting;
+        for &task in region {
+            self.enter(task, TaskState::Queued(number), now, graph);
+        }
+        let set = &mut self.sets[vertex][number as usize];
+        if is_retry {
+            set.queue.push_front(leader);
+        } else {
+            set.queue.push_back(leader);
+        }
+        set.queued += 1;
+        set.last_queued = now;
+        set.has_gang |= region.len() > 1;
+        if set.queued == 1 {
+            self.sets_with_queue.insert((vertex, number));
+        }
+    }
+
+    fn place(&mut self, mut attempt: Attempt, graph: &Workload) {
+        self.enter(attempt.task, TaskState::Running(attempt.set), attempt.placed, graph);
+        let task = &mut self.tasks[attempt.task];
+        attempt.previous = task.latest_attempt.replace(attempt.id);
+        task.live_attempts += 1;
+        self.live_attempts += 1;
+        self.tallies[graph.vertex_id(attempt.task)].live_attempts += 1;
+        self.attempts.resize(self.attempts.len().max(attempt.id.index() + 1), None);
+        self.attempts[attempt.id.index()] = Some(attempt);
+    }
+
+    fn end(&mut self, id: AttemptId, now: Time, graph: &Workload) {
+        if let Some(Some(attempt)) = self.attempts.get_mut(id.index())
+            && attempt.is_live
+        {
+            attempt.is_live = false;
+            self.tasks[attempt.task].live_attempts -= 1;
+            self.tasks[attempt.task].changed = now;
+            self.live_attempts -= 1;
+            self.tallies[graph.vertex_id(attempt.task)].live_attempts -= 1;
+        }
+    }
+
+    fn enter(&mut self, task: TaskId, new: TaskState, now: Time, graph: &Workload) {
+        let old = std::mem::replace(&mut self.tasks[task].state, new);
+        self.tasks[task].changed = now;
+        let vertex = graph.vertex_id(task);
+        let recount = |count: &mut u32, is_counted: fn(TaskState) -> bool| {
+            *count = *count + u32::from(is_counted(new)) - u32::from(is_counted(old));
+        };
+        let tally = &mut self.tallies[vertex];
+        recount(&mut tally.done, |state| state == TaskState::Done);
+        recount(&mut tally.due, TaskState::is_due);
+        recount(&mut tally.waiting, |state| state == TaskState::Waiting);
+        recount(&mut self.queued, |state| matches!(state, TaskState::Queued(_)));
+        if new == TaskState::Held {
+            self.held.insert(task);
+        } else if old == TaskState::Held {
+            self.held.remove(&task);
+        }
+        if let TaskState::Queued(number) = old
+            && graph.regions.leader(task) == task
+        {
+            let set = &mut self.sets[vertex][number as usize];
+            set.queued -= 1;
+            set.has_lost_tasks |= !matches!(new, TaskState::Running(_));
+            while set.queue.pop_front_if(|&mut task| self.tasks[task].state != old).is_some() {}
+            if set.queued == 0 {
+                self.sets_with_queue.remove(&(vertex, number));
+            }
+        }
+    }
+}
+
+impl Attempt {
+    fn new(id: AttemptId, task: TaskId, worker: WorkerId, (set, slot): (u32, u32), placed: Time) -> Attempt {
+        Attempt { id, task, worker, set, slot, placed, is_live: true, is_killed: false, previous: None }
+    }
+}
