@@ -75,8 +75,8 @@ pub mod ids {
 /// Sources, operators and sinks of your own. The built-in ones use the same traits.
 pub mod operator {
     pub use wavetank_engine::operator::{
-        Behaviour, Operator, Publication, Sink, SinkContext, Source, TaskContext, TaskError, TaskMetrics, is_published,
-        output_folder,
+        Behaviour, Conservation, Operator, Publication, Sink, SinkContext, Source, TaskContext, TaskError, TaskMetrics,
+        is_published, output_folder,
     };
 }
 

@@ -40,6 +40,11 @@ impl TaskSnapshot {
     }
 }
 
+/// Where the journal says that the job is being committed, or has ended.
+pub fn status_key(job: JobId) -> String {
+    format!("_jobs/{}/standing", job.0)
+}
+
 /// Holds one folder for each checkpoint of the job, named by its number.
 pub fn checkpoints_folder(job: JobId) -> String {
     format!("_checkpoints/{}/", job.0)

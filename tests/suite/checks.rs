@@ -3,10 +3,11 @@
 use wavetank::check::{Check, Verdict, World};
 use wavetank::history::Claim;
 use wavetank::ids::TaskId;
+use wavetank::operator::{Publication, Sink, SinkContext, TaskError};
 use wavetank::policy::{Failover, Recovery};
-use wavetank::{Event, Registry, Scenario};
+use wavetank::{Event, Record, Registry, Scenario};
 
-use crate::support::{parse, repository, vary};
+use crate::support::{observe, parse, repository, vary};
 
 #[track_caller]
 fn assert_breaks(scenario: &Scenario, check: &str, words: &str) {
@@ -39,6 +40,89 @@ fn result_names_the_records_that_are_missing_or_doubled() {
 fn result_sees_two_runs_of_an_indeterminate_task_mixed() {
     let settings = ["engine.without=['roll-back-consumers']", "job.0.vertex.deal.operators=[{ scatter = 100 }]"];
     assert_breaks(&bundled("rollback", &settings), "result", "mixes two runs of the indeterminate task deal#");
+}
+
+#[test]
+fn result_holds_a_stream_without_one_right_answer_to_its_keys() {
+    let scenario = Scenario::load(repository("tests/data/unjudged-result.toml")).unwrap();
+    assert!(scenario.run().unwrap().checks.contains(&("result", Verdict::Held)));
+    assert_breaks(&vary(&scenario, &["engine.without=['restore-on-failover']"]), "result", "(554 against 400)");
+}
+
+#[test]
+fn result_holds_a_batch_job_without_one_right_answer_to_what_its_operators_conserve() {
+    for (operators, words) in [("", "the values of"), (", 'sum'", "in their sum"), (", 'swap'", "in number")] {
+        let operators = format!("job.0.vertex.0.operators=[{{ scatter = 3 }}{operators}]");
+        let scenario = parse(
+            "engine.without = ['return-splits']
+            job = [{ vertex = [{ source = { range = 40 }, splits = 4 }] }]
+            fault = [{ kind = 'task-error', on = { event = 'split-assigned' }, nth = 2 }]",
+        );
+        assert_breaks(&vary(&scenario, &[&operators]), "result", words);
+    }
+}
+
+#[test]
+fn a_check_that_compared_nothing_is_skipped() {
+    let run = parse("job = [{ at = '1s', vertex = [{}] }]\nfault = [{ kind = 'cancel', at = '1ms' }]").run().unwrap();
+    let is_skipped =
+        |name| run.checks.iter().any(|(check, verdict)| *check == name && matches!(verdict, Verdict::Skipped(_)));
+    for check in ["result", "once", "block", "leak", "epoch", "place"] {
+        assert!(is_skipped(check), "{check}");
+    }
+}
+
+#[test]
+fn commit_sees_two_attempts_with_leave_to_commit() {
+    assert_breaks(&saved("commit-lock"), "commit", "may commit though");
+}
+
+#[test]
+fn leak_sees_what_an_aborted_attempt_has_staged() {
+    #[derive(Clone)]
+    struct NeverAborts;
+
+    impl Sink for NeverAborts {
+        fn publication(&self) -> Publication {
+            Publication::Idempotent
+        }
+
+        fn write(&mut self, records: &[Record], store: &mut SinkContext) -> Result<(), TaskError> {
+            store.append(&format!("_staged/{}", store.attempt_id()), records);
+            Ok(())
+        }
+
+        fn commit(&mut self, store: &mut SinkContext) -> Result<(), TaskError> {
+            store.rename(&format!("_staged/{}", store.attempt_id()), "part");
+            Ok(())
+        }
+    }
+
+    let registry = Registry::new().sink("mine", |_| Ok(NeverAborts));
+    let struck_by = |kind: &str| {
+        let fault = format!("fault = [{{ kind = '{kind}', on = {{ event = 'object-stored' }} }}]");
+        parse(&format!("job = [{{ vertex = [{{ source = {{ range = 8 }}, sink = 'mine' }}] }}]\n{fault}"))
+            .with_registry(&registry)
+    };
+    assert_breaks(&struck_by("task-error"), "leak", "the staged object output-0/_staged/0");
+    assert!(struck_by("crash").run().unwrap().passed());
+}
+
+#[test]
+fn a_transaction_that_lands_after_its_job_has_ended_is_deleted() {
+    let scenario = parse(
+        "fault = [
+          { kind = 'delay', traffic = 'store', worker = 0, by = '1s', on = { event = 'snapshot-taken' } },
+          { kind = 'cancel', on = { event = 'snapshot-taken' } },
+        ]
+        cluster.workers = 1
+        [[job]]
+        checkpoint = { interval = '200ms' }
+        vertex = [{ source = { range = 400, rate = 200 }, sink = 'transactional' }]",
+    );
+    let seen = observe(&scenario);
+    let last = |name: &str| seen.history.iter().rposition(|event| event["event"] == name).unwrap();
+    assert!(last("job-ended") < last("object-stored") && last("object-stored") < last("object-removed"));
 }
 
 #[test]

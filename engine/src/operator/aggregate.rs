@@ -6,26 +6,31 @@ use std::mem;
 
 use super::context::TaskContext;
 use super::error::TaskError;
-use super::interface::{Behaviour, Operator, replay};
+use super::interface::{Behaviour, Conservation, Operator, replay};
 use crate::record::{Datum, Record};
 
 /// Folds the values of each key with a function that is associative and commutative.
 #[derive(Clone)]
 pub struct Reduce<F> {
     behaviour: Behaviour,
+    conservation: Conservation,
     fold: F,
     totals: BTreeMap<Datum, Datum>,
 }
 
 impl<F: Fn(&Datum, &Datum) -> Result<Datum, TaskError>> Reduce<F> {
     pub fn new(behaviour: Behaviour, fold: F) -> Reduce<F> {
-        Reduce { behaviour, fold, totals: BTreeMap::new() }
+        Reduce { behaviour, conservation: Conservation::KeysOfTask, fold, totals: BTreeMap::new() }
     }
 }
 
 impl<F: Fn(&Datum, &Datum) -> Result<Datum, TaskError>> Operator for Reduce<F> {
     fn behaviour(&self) -> Behaviour {
         self.behaviour
+    }
+
+    fn conservation(&self) -> Conservation {
+        self.conservation
     }
 
     fn process(&mut self, record: Record, _: &mut TaskContext, _: &mut Vec<Record>) -> Result<(), TaskError> {
@@ -54,10 +59,11 @@ impl<F: Fn(&Datum, &Datum) -> Result<Datum, TaskError>> Operator for Reduce<F> {
 
 /// Values added by key. The sum wraps, so that it is the same in any order.
 pub fn sum() -> impl Operator + Clone {
-    Reduce::new(Behaviour::Combine("sum"), |one: &Datum, other: &Datum| match (one, other) {
+    let sum = Reduce::new(Behaviour::Combine("sum"), |one: &Datum, other: &Datum| match (one, other) {
         (Datum::Int(one), Datum::Int(other)) => Ok(Datum::Int(one.wrapping_add(*other))),
         _ => Err(TaskError::new(format!("`sum` needs whole numbers, but got {one} and {other}"))),
-    })
+    });
+    Reduce { conservation: Conservation::Total, ..sum }
 }
 
 /// Each key once, with the sorted list of its values.
@@ -67,6 +73,10 @@ pub struct Group(BTreeMap<Datum, Vec<Datum>>);
 impl Operator for Group {
     fn behaviour(&self) -> Behaviour {
         Behaviour::Aggregate
+    }
+
+    fn conservation(&self) -> Conservation {
+        Conservation::KeysOfTask
     }
 
     fn process(&mut self, record: Record, _: &mut TaskContext, _: &mut Vec<Record>) -> Result<(), TaskError> {
@@ -129,6 +139,10 @@ impl Operator for Sort {
     /// It changes only the order, so as far as any multiset can tell it treats each record alone.
     fn behaviour(&self) -> Behaviour {
         Behaviour::PerRecord
+    }
+
+    fn conservation(&self) -> Conservation {
+        Conservation::KeysAndValues
     }
 
     fn process(&mut self, record: Record, _: &mut TaskContext, _: &mut Vec<Record>) -> Result<(), TaskError> {

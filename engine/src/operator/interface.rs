@@ -29,6 +29,30 @@ pub enum Behaviour {
     Random,
 }
 
+/// What an operator's output has in common with its input, whatever the order of the records and the attempt.
+///
+/// Where a job has no one right answer, the `result` check compares what its operators conserve.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Conservation {
+    /// Nothing is promised.
+    Unknown,
+    /// It yields one record for each.
+    Count,
+    /// It yields one record for each, whose key depends only on that record's key.
+    Keys,
+    /// It yields one record for each, with the same value.
+    Values,
+    /// Both `Keys` and `Values`.
+    KeysAndValues,
+    /// How often it yields each key depends only on how often its task gets each key on each input.
+    KeysOfTask,
+    /// `KeysOfTask`, and the values that it yields add up to those that it gets.
+    Total,
+    /// It passes some of its records on, unchanged.
+    Subset,
+}
+
 /// One step of a task's computation. Each attempt gets a fresh clone, so fields may hold its state.
 ///
 /// # The order of calls
@@ -81,6 +105,11 @@ pub trait Operator {
     /// What its output depends on. Recovery and the `result` check rely on this.
     fn behaviour(&self) -> Behaviour;
 
+    /// What its output has in common with its input. It lets the `result` check judge a job that has no one right answer.
+    fn conservation(&self) -> Conservation {
+        Conservation::Unknown
+    }
+
     /// Called before the first record: the place to read the configuration and register completion callbacks.
     fn open(&mut self, _task: &mut TaskContext) -> Result<(), TaskError> {
         Ok(())
@@ -110,16 +139,25 @@ pub trait Operator {
 #[derive(Clone)]
 pub struct OperatorFactory {
     behaviour: Behaviour,
+    conservation: Conservation,
     make: Arc<dyn Fn() -> Box<dyn Operator> + Send + Sync>,
 }
 
 impl OperatorFactory {
     pub fn new(operator: impl Operator + Clone + Send + Sync + 'static) -> OperatorFactory {
-        OperatorFactory { behaviour: operator.behaviour(), make: Arc::new(move || Box::new(operator.clone())) }
+        OperatorFactory {
+            behaviour: operator.behaviour(),
+            conservation: operator.conservation(),
+            make: Arc::new(move || Box::new(operator.clone())),
+        }
     }
 
     pub fn behaviour(&self) -> Behaviour {
         self.behaviour
+    }
+
+    pub fn conservation(&self) -> Conservation {
+        self.conservation
     }
 
     pub(super) fn make(&self) -> Box<dyn Operator> {

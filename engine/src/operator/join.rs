@@ -5,7 +5,7 @@ use std::mem;
 
 use super::context::TaskContext;
 use super::error::{TaskError, foreign_state};
-use super::interface::{Behaviour, Operator};
+use super::interface::{Behaviour, Conservation, Operator};
 use crate::record::{Datum, Record};
 
 /// Pairs each value from the vertex's first input with each value of the same key from its other inputs.
@@ -15,6 +15,10 @@ pub struct Join(BTreeMap<Datum, [Vec<Datum>; 2]>);
 impl Operator for Join {
     fn behaviour(&self) -> Behaviour {
         Behaviour::Aggregate
+    }
+
+    fn conservation(&self) -> Conservation {
+        Conservation::KeysOfTask
     }
 
     fn process(&mut self, record: Record, task: &mut TaskContext, _: &mut Vec<Record>) -> Result<(), TaskError> {

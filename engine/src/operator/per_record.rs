@@ -2,10 +2,10 @@
 
 use super::context::TaskContext;
 use super::error::TaskError;
-use super::interface::{Behaviour, Operator};
+use super::interface::{Behaviour, Conservation, Operator};
 use crate::record::{Datum, Record};
 
-/// Turns each record into any number of records. `map` and `filter` are special cases.
+/// Turns each record into any number of records.
 #[derive(Clone)]
 pub struct FlatMap<F>(pub F);
 
@@ -16,6 +16,25 @@ impl<F: Fn(Record, &mut Vec<Record>) -> Result<(), TaskError>> Operator for Flat
 
     fn process(&mut self, record: Record, _: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {
         self.0(record, out)
+    }
+}
+
+/// Turns each record into one other, and says what the two have in common.
+#[derive(Clone)]
+pub struct Map<F>(pub Conservation, pub F);
+
+impl<F: Fn(Record) -> Record> Operator for Map<F> {
+    fn behaviour(&self) -> Behaviour {
+        Behaviour::PerRecord
+    }
+
+    fn conservation(&self) -> Conservation {
+        self.0
+    }
+
+    fn process(&mut self, record: Record, _: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {
+        out.push(self.1(record));
+        Ok(())
     }
 }
 

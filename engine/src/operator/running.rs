@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::context::TaskContext;
 use super::error::{TaskError, foreign_state};
-use super::interface::{Behaviour, Operator};
+use super::interface::{Behaviour, Conservation, Operator};
 use crate::record::{Datum, Record};
 
 fn number(record: &Record) -> Result<i64, TaskError> {
@@ -37,6 +37,10 @@ impl Running {
 impl Operator for Running {
     fn behaviour(&self) -> Behaviour {
         if self.adds_values { Behaviour::KeyOrder } else { Behaviour::Aggregate }
+    }
+
+    fn conservation(&self) -> Conservation {
+        Conservation::Keys
     }
 
     fn process(&mut self, record: Record, _: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {
@@ -81,6 +85,10 @@ impl Window {
 impl Operator for Window {
     fn behaviour(&self) -> Behaviour {
         Behaviour::KeyOrder
+    }
+
+    fn conservation(&self) -> Conservation {
+        Conservation::KeysOfTask
     }
 
     fn process(&mut self, record: Record, _: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {

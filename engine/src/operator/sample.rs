@@ -4,7 +4,7 @@ use wavetank_sim::Stream;
 
 use super::context::TaskContext;
 use super::error::TaskError;
-use super::interface::{Behaviour, Operator};
+use super::interface::{Behaviour, Conservation, Operator};
 use crate::record::Record;
 
 /// Keeps a share of the records. Every attempt makes the same draws, so which records it keeps depends on their order.
@@ -29,6 +29,10 @@ impl Sample {
 impl Operator for Sample {
     fn behaviour(&self) -> Behaviour {
         Behaviour::OrderSensitive
+    }
+
+    fn conservation(&self) -> Conservation {
+        Conservation::Subset
     }
 
     fn process(&mut self, record: Record, task: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {
@@ -68,6 +72,10 @@ impl Scatter {
 impl Operator for Scatter {
     fn behaviour(&self) -> Behaviour {
         Behaviour::Random
+    }
+
+    fn conservation(&self) -> Conservation {
+        Conservation::Values
     }
 
     fn process(&mut self, record: Record, task: &mut TaskContext, out: &mut Vec<Record>) -> Result<(), TaskError> {

@@ -3,10 +3,11 @@
 use wavetank_sim::{Store, StoreError, StoreOp, Term};
 
 use super::error::TaskError;
-use crate::ids::{AttemptId, VertexId};
+use crate::ids::{AttemptId, JobId, VertexId};
 use crate::probe::Probe;
 use crate::record::Record;
 use crate::safeguard::{Safeguard, Safeguards};
+use crate::state::status_key;
 
 /// The prefix of every key that a vertex's sink writes.
 pub fn output_folder(vertex: VertexId) -> String {
@@ -21,6 +22,7 @@ pub fn is_published(key: &str) -> bool {
 /// On whose behalf a sink runs.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Writer {
+    pub job: JobId,
     pub vertex: VertexId,
     pub partition: u32,
     pub attempt: AttemptId,
@@ -154,6 +156,11 @@ impl<'a> SinkContext<'a> {
     /// Counts the task's attempts within one task set only, so attempts of different sets can share a number.
     pub(super) fn number_in_set(&self) -> u32 {
         self.writer.number_in_set
+    }
+
+    /// Whether the journal says that the job's tasks are done with. The job's own clean-up may then be over.
+    pub(super) fn is_job_over(&self) -> bool {
+        self.store.get(&status_key(self.writer.job)).is_some()
     }
 
     pub(super) fn has_safeguard(&self, safeguard: Safeguard) -> bool {

@@ -82,6 +82,14 @@ impl Sink for Transactional {
         Ok(())
     }
 
+    /// While the job runs, a checkpoint may need what is pending. Afterwards nobody else will come to delete it.
+    fn abort(&mut self, store: &mut SinkContext) {
+        let own = format!("{}{}/", pending_folder(store), store.attempt_id());
+        if store.is_job_over() && !store.list(&own).is_empty() {
+            store.delete_all(&own);
+        }
+    }
+
     fn commit_job(&mut self, _: &[u32], store: &mut SinkContext) -> Result<(), TaskError> {
         self.abort_job(store);
         Ok(())

@@ -8,13 +8,14 @@ use wavetank_engine::history::{AttemptRef, Claim};
 use wavetank_engine::ids::{AttemptId, Epoch, WorkerId};
 use wavetank_sim::{Fact, Incarnation, Term};
 
-use super::interface::Check;
+use super::interface::{Check, Verdict};
 use super::world::World;
 use crate::history::{Event, EventBody};
 
 #[derive(Default)]
 pub(super) struct EpochCheck {
     current: Epoch,
+    has_risen: bool,
     losses: BTreeMap<(WorkerId, Incarnation), Epoch>,
     /// The latest term that each worker has followed.
     terms: BTreeMap<WorkerId, Term>,
@@ -58,7 +59,10 @@ impl Check for EpochCheck {
             Some(&Claim::EpochRaised { epoch }) if epoch <= self.current => {
                 return Err(format!("the epoch went from {} to {}", self.current.0, epoch.0));
             }
-            Some(&Claim::EpochRaised { epoch }) => self.current = epoch,
+            Some(&Claim::EpochRaised { epoch }) => {
+                self.current = epoch;
+                self.has_risen = true;
+            }
             Some(&Claim::SetSubmitted { vertex, set, epoch, .. }) if epoch != self.current => {
                 let name = world.setup.graph.vertex_name(vertex);
                 return Err(format!(
@@ -93,6 +97,10 @@ impl Check for EpochCheck {
             _ => {}
         }
         Ok(())
+    }
+
+    fn finish(&mut self, world: &World) -> Verdict {
+        Verdict::held_if(self.has_risen || world.state.term > Term::FIRST, "neither the epoch nor the term rose")
     }
 }
 

@@ -102,6 +102,13 @@ pub enum Verdict {
     Skipped(String),
 }
 
+impl Verdict {
+    /// Returns `Held` if the check has judged anything, and otherwise `Skipped` with this reason.
+    pub fn held_if(has_judged: bool, reason: &str) -> Verdict {
+        if has_judged { Verdict::Held } else { Verdict::Skipped(reason.into()) }
+    }
+}
+
 impl From<Result<(), String>> for Verdict {
     fn from(result: Result<(), String>) -> Verdict {
         match result {

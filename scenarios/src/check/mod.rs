@@ -6,6 +6,7 @@
 mod abort;
 mod assumptions;
 mod block;
+mod commit;
 mod epoch;
 mod interface;
 mod leak;
@@ -15,6 +16,8 @@ mod owed;
 mod place;
 mod result;
 mod set;
+#[cfg(test)]
+mod tests;
 pub(crate) mod violation;
 mod world;
 
@@ -22,5 +25,6 @@ pub use interface::{Check, Verdict};
 pub(crate) use owed::Promises;
 pub(crate) use set::CheckSet;
 pub(crate) use violation::Violation;
+pub use wavetank_engine::{Hold, ShuffleFile};
 pub(crate) use world::RunStatus;
-pub use world::World;
+pub use world::{Attempt, World};

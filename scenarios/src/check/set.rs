@@ -5,6 +5,7 @@ use wavetank_engine::ids::{IdVec, JobId};
 
 use super::abort::AbortCheck;
 use super::block::BlockCheck;
+use super::commit::CommitCheck;
 use super::epoch::EpochCheck;
 use super::interface::{Check, Verdict};
 use super::leak::LeakCheck;
@@ -17,6 +18,9 @@ use super::result::ResultCheck;
 use super::violation::Violation;
 use super::world::World;
 use crate::history::Event;
+
+/// This check sees a step that may do harm. If another sees the harm itself, that is what the run is reported for.
+const COMMIT: &str = "commit";
 
 struct NamedCheck<C: ?Sized> {
     name: &'static str,
@@ -56,6 +60,7 @@ impl Check for UserCheck {
 struct Checks {
     result: NamedCheck<ResultCheck>,
     once: NamedCheck<OnceCheck>,
+    commit: NamedCheck<CommitCheck>,
     block: NamedCheck<BlockCheck>,
     live: NamedCheck<LiveCheck>,
     abort: NamedCheck<AbortCheck>,
@@ -78,6 +83,7 @@ impl Checks {
         let Checks {
             result,
             once,
+            commit,
             block,
             live,
             abort,
@@ -97,6 +103,7 @@ impl Checks {
         let built_in: [&mut NamedCheck<dyn Check>; _] = [
             result,
             once,
+            commit,
             block,
             live,
             abort,
@@ -132,6 +139,7 @@ impl CheckSet {
         let checks = Checks {
             result: NamedCheck::new("result", ResultCheck::new(continues.clone())),
             once: NamedCheck::new("once", OnceCheck::new(setup)),
+            commit: NamedCheck::new(COMMIT, CommitCheck::new(setup)),
             block: NamedCheck::new("block", BlockCheck::default()),
             live: NamedCheck::new("live", LiveCheck::default()),
             abort: NamedCheck::new("abort", AbortCheck::new(setup)),
@@ -154,8 +162,9 @@ impl CheckSet {
         CheckSet { checks, violations: Vec::new() }
     }
 
+    /// Returns whether the run's first violation is known. One of `commit` is listed last, so it settles nothing.
     pub fn has_violation(&self) -> bool {
-        !self.violations.is_empty()
+        self.violations.iter().any(|violation| violation.check != COMMIT)
     }
 
     /// Judges the event at this position in the history.
@@ -163,6 +172,7 @@ impl CheckSet {
         let Checks {
             result,
             once,
+            commit,
             block,
             live,
             abort,
@@ -182,6 +192,7 @@ impl CheckSet {
         let violations = &mut self.violations;
         result.observe(event, position, world, violations);
         once.observe(event, position, world, violations);
+        commit.observe(event, position, world, violations);
         block.observe(event, position, world, violations);
         live.observe(event, position, world, violations);
         abort.observe(event, position, world, violations);
@@ -224,6 +235,7 @@ impl CheckSet {
 
     /// Returns each check's verdict, and the violations.
     pub fn into_results(mut self) -> (Vec<(&'static str, Verdict)>, Vec<Violation>) {
+        self.violations.sort_by_key(|violation| violation.check == COMMIT);
         let cut_short = || Verdict::Skipped("the run was cut short".into());
         let verdicts = self.checks.iter_mut().map(|named| (named.name, named.verdict.take().unwrap_or_else(cut_short)));
         (verdicts.collect(), self.violations)

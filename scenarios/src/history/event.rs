@@ -122,7 +122,7 @@ impl Event {
     }
 
     /// Returns the fault that has just fired, if that is what the event says.
-    pub(crate) fn fired_fault(&self) -> Option<&FiredFault> {
+    pub fn fired_fault(&self) -> Option<&FiredFault> {
         if let EventBody::Turn(FaultEvent::FaultFired(fired)) = &self.what { Some(fired) } else { None }
     }
 
@@ -137,7 +137,7 @@ impl Event {
     }
 
     /// Returns the term of the driver that the event happened to, or that claims it.
-    pub(crate) fn driver(&self, setup: &Setup) -> Option<Term> {
+    pub fn driver(&self, setup: &Setup) -> Option<Term> {
         if let Role::Driver(term) = setup.cluster.role(self.node?) { Some(term) } else { None }
     }
 

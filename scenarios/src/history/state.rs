@@ -18,8 +18,24 @@ pub(crate) enum Phase {
     Over,
 }
 
+/// How an attempt has ended on its worker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AttemptEnd {
+    Succeeded,
+    Failed,
+}
+
 pub(crate) struct AttemptState {
     pub who: AttemptRef,
+    pub launched_at: Time,
+    /// The term of the driver that launched it, and the incarnation of the worker that it was meant for.
+    pub term: Term,
+    pub incarnation: Option<Incarnation>,
+    pub has_started: bool,
+    /// An attempt whose worker has died under it has none.
+    pub end: Option<AttemptEnd>,
+    pub records_read: u64,
+    pub records_written: u64,
     pub phase: Phase,
     /// The epoch in which its task set was submitted.
     pub epoch_of_set: Epoch,
@@ -131,7 +147,8 @@ impl RunState {
             (&EventBody::Claim(Claim::TaskLaunched { who, epoch, .. }), _)
                 if self.is_from_deposed_driver(event, setup) =>
             {
-                self.add_attempt(who, epoch, Phase::Over)
+                self.add_attempt(who, epoch, Phase::Over, event.at);
+                self.attempt_mut(who.attempt).term = event.driver(setup).expect("a driver launches");
             }
             _ if self.is_from_deposed_driver(event, setup) => {}
             (&EventBody::Fact(Fact::TermRaised { term }), _) => self.end_term(term),
@@ -166,13 +183,20 @@ impl RunState {
         }
     }
 
-    fn add_attempt(&mut self, who: AttemptRef, epoch_of_set: Epoch, phase: Phase) {
+    fn add_attempt(&mut self, who: AttemptRef, epoch_of_set: Epoch, phase: Phase, at: Time) {
         if phase == Phase::Launched {
             self.workers[who.worker].attempts.push(who.attempt);
         }
         self.attempts.resize_with(self.attempts.len().max(who.attempt.index() + 1), || None);
         self.attempts[who.attempt.index()] = Some(AttemptState {
             who,
+            launched_at: at,
+            term: self.term,
+            incarnation: self.workers[who.worker].registered_incarnation,
+            has_started: false,
+            end: None,
+            records_read: 0,
+            records_written: 0,
             phase,
             epoch_of_set,
             origins: Vec::new(),
@@ -208,11 +232,12 @@ impl RunState {
                 }
                 let worker = &self.workers[who.worker];
                 let can_arrive = worker.running_incarnation == worker.registered_incarnation;
-                self.add_attempt(who, epoch, if can_arrive { Phase::Launched } else { Phase::Over });
+                self.add_attempt(who, epoch, if can_arrive { Phase::Launched } else { Phase::Over }, at);
             }
             Claim::TaskStarted { who, epoch, .. } => {
                 let attempt = self.attempt_mut(who.attempt);
                 attempt.phase = Phase::Running;
+                attempt.has_started = true;
                 attempt.epoch_of_set = epoch;
                 // An attempt that a deposed driver launched is not on its worker's list yet.
                 let open = &mut self.workers[who.worker].attempts;
@@ -223,8 +248,12 @@ impl RunState {
             Claim::InputLocated { who, ref origins, .. } => self.attempt_mut(who.attempt).origins.push(origins.clone()),
             Claim::ShuffleWrite { who, file, .. } => self.attempt_mut(who.attempt).writing = Some(file),
             Claim::TaskCommitted { who } => self.attempt_mut(who.attempt).has_committed = true,
-            Claim::TaskEnded { who, .. } => {
-                self.attempt_mut(who.attempt).phase = Phase::Over;
+            Claim::TaskEnded { who, ref failure, ref metrics, .. } => {
+                let attempt = self.attempt_mut(who.attempt);
+                attempt.phase = Phase::Over;
+                attempt.end = Some(if failure.is_some() { AttemptEnd::Failed } else { AttemptEnd::Succeeded });
+                attempt.records_read = metrics.records_read;
+                attempt.records_written = metrics.records_written;
                 self.workers[who.worker].attempts.retain(|&attempt| attempt != who.attempt);
             }
             Claim::OutputRegistered { who, file, .. } => {

@@ -2,7 +2,7 @@
 
 use wavetank_engine::policy::Policies;
 use wavetank_engine::{Engine, Environment, Setup};
-use wavetank_sim::Time;
+use wavetank_sim::{Config, Time};
 
 use super::deadline::Deadline;
 use super::fault::{Injector, PlannedFault};
@@ -12,7 +12,9 @@ use super::result::Run;
 use crate::check::{CheckSet, Promises, RunStatus, World};
 use crate::compile::Model;
 use crate::history::schedule::Schedule;
-use crate::history::{Event, EventBody, FaultEvent, OutputCollector, ProgressTracker, RunState, leftovers, log};
+use crate::history::{
+    Event, EventBody, FaultEvent, FaultLog, JournalLog, OutputCollector, ProgressTracker, RunState, leftovers, log,
+};
 
 /// How long after the last job the run first looks whether the cluster is clean. Each wait is twice the one before.
 const FIRST_WAIT_FOR_CLEAN_UP: Time = Time::from_millis(8);
@@ -41,6 +43,9 @@ struct Execution<'a> {
     collector: OutputCollector,
     schedule: Schedule,
     promises: &'a Promises,
+    config: &'a Config,
+    faults: FaultLog,
+    journal: JournalLog,
     status: RunStatus,
 }
 
@@ -55,6 +60,9 @@ impl Execution<'_> {
             collector: &self.collector,
             schedule: &self.schedule,
             promises: self.promises,
+            config: self.config,
+            faults: &self.faults,
+            journal: &self.journal,
             status: self.status,
         }
     }
@@ -70,6 +78,7 @@ impl Execution<'_> {
 pub(super) struct Runner<'a> {
     model: &'a Model,
     execution: Execution<'a>,
+    plan: &'a [PlannedFault<'a>],
     injector: Injector<'a>,
     deadline: Deadline,
     recorder: Recorder,
@@ -102,8 +111,12 @@ impl<'a> Runner<'a> {
                 collector: OutputCollector::new(setup),
                 schedule: Schedule::new(setup),
                 promises: &model.promises,
+                config: &model.config,
+                faults: FaultLog::new(setup, &model.config),
+                journal: JournalLog::new(setup),
                 status: RunStatus::Unfinished,
             },
+            plan,
             injector: Injector::new(plan, setup, seed),
             deadline: Deadline::new(setup, &model.config),
             recorder: Recorder::new(setup, plan.len()),
@@ -251,6 +264,8 @@ impl<'a> Runner<'a> {
             execution.collector.observe(&event, setup);
             self.recorder.measure(&event, &execution.state, setup);
             if let Some(checks) = &mut self.checks {
+                execution.faults.observe(&event, |index| self.plan[index].fault, setup, &execution.state);
+                execution.journal.observe(&event, setup, &execution.state, execution.engine.sim.store());
                 checks.observe(&event, position, &execution.world());
                 execution.schedule.observe(&event, setup);
             }

@@ -85,6 +85,7 @@ impl<'a> JobCommitter<'a> {
         for &vertex in &self.env.graph.jobs[job].vertices {
             if let Some(factory) = &self.env.graph.vertices[vertex].sink {
                 let writer = Writer {
+                    job,
                     vertex,
                     attempt: AttemptId(u32::MAX),
                     term: self.term,

@@ -12,6 +12,7 @@ use crate::history::JobOutcome;
 use crate::ids::{AttemptId, JobId, TaskId, VertexId};
 use crate::message::{Cx, Token};
 use crate::safeguard::Safeguard;
+use crate::state::status_key;
 
 /// A job without a status has not come as far as its commit, and a new driver runs it again.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -107,10 +108,6 @@ impl Journal {
         };
         Some(StoreOp::Put { key, bytes: serde_json::to_vec(entry).expect("it is plain data"), origin: u32::MAX.into() })
     }
-}
-
-fn status_key(job: JobId) -> String {
-    format!("_jobs/{}/standing", job.0)
 }
 
 fn checkpoint_key(job: JobId) -> String {

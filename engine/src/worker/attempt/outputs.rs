@@ -66,6 +66,7 @@ impl<'a> Outputs<'a> {
             Destination::Nowhere
         } else if let Some(sink) = &vertex.sink {
             let writer = Writer {
+                job: vertex.job,
                 vertex: env.graph.vertex_id(who.task),
                 partition: env.graph.index(who.task),
                 attempt: who.attempt,

@@ -1,183 +1,192 @@
-//! What the faults have done, so that each failure can be traced to one.
+//! Traces each failure and each loss to a fault in its place and at its time, or to a limit that the scenario states.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use wavetank_engine::cluster::Role;
 use wavetank_engine::history::{AttemptRef, Claim, Failure, FetchFailure, FetchProblem, Loss, WorkerLossCause};
-use wavetank_engine::ids::{AttemptId, IdVec, TaskId, WorkerId};
+use wavetank_engine::ids::{AttemptId, JobId, TaskId, WorkerId};
+use wavetank_engine::operator::TaskError;
 use wavetank_engine::{Setup, ShuffleFile};
-use wavetank_sim::{DiskError, Disturbance, Fact, Incarnation, NodeId, StoreError};
+use wavetank_sim::{DiskError, Incarnation, Size, StoreError, Term, Time};
 
 use crate::check::assumptions::shuffle_storage::Storage;
 use crate::check::world::World;
-use crate::history::{Event, EventBody, FaultEvent, FaultKind, FiredFault};
-
-/// What has happened to one worker at any time in the run.
-#[derive(Clone, Copy, Default)]
-struct WorkerDamage {
-    has_died: bool,
-    /// It was paused, or its messages were lost or late.
-    was_silent: bool,
-    has_broken_channel: bool,
-    has_failed_write: bool,
-    has_lost_reply: bool,
-    /// Its machine was replaced, and its files went with it.
-    was_wiped: bool,
-    has_given_notice: bool,
-    is_declared_lost: bool,
-    /// The incarnation that the driver retired. Its exit does not count as damage.
-    retired: Option<Incarnation>,
-}
+use crate::history::{AttemptState, Event, FaultKind, FiredFault};
 
 #[derive(Default)]
 pub(super) struct Blame {
     storage: Storage,
-    damage: IdVec<WorkerId, WorkerDamage>,
-    /// A partition or a shuffle service in trouble can fail any fetch.
-    is_network_damaged: bool,
     injected_errors: BTreeSet<AttemptId>,
     restored: BTreeSet<AttemptId>,
     damaged_files: BTreeSet<ShuffleFile>,
-    /// Tasks that have lost an output to a fault.
-    lost_output: BTreeSet<TaskId>,
-    /// The server in the last fetch failure that the driver has heard of.
-    last_failed_server: Option<WorkerId>,
+    /// How many `epoch-bump` faults on each worker the driver has yet to act on.
+    declared_lost: BTreeMap<WorkerId, u32>,
+    /// The latest incarnation of each worker that a driver has given up, and why.
+    given_up: BTreeMap<WorkerId, (Incarnation, WorkerLossCause)>,
+    /// Until when each task has been without an output that it lost to a fault.
+    lost_output: BTreeMap<TaskId, Time>,
+    /// The server in the last counted fetch failure, and when the driver heard of it.
+    last_failed_server: Option<(WorkerId, Time)>,
+    committing_since: BTreeMap<JobId, Time>,
 }
 
 impl Blame {
     pub fn new(setup: &Setup) -> Blame {
-        Blame {
-            storage: Storage::of(setup),
-            damage: setup.cluster.workers.map(|_| WorkerDamage::default()),
-            ..Blame::default()
-        }
+        Blame { storage: Storage::of(setup), ..Blame::default() }
     }
 
+    #[inline(always)]
     pub fn observe(&mut self, event: &Event, world: &World) {
-        match (&event.what, event.node) {
-            (EventBody::Fact(Fact::FileRemoved), _) if let Some(worker) = event.worker(world.setup) => {
-                self.damage[worker].was_wiped |= world.state.workers[worker].running_incarnation.is_none()
-            }
-            (&EventBody::Fact(Fact::ProcessExited { incarnation }), _)
-                if event.worker(world.setup).is_some_and(|worker| self.damage[worker].retired == Some(incarnation)) => {
-            }
-            (&EventBody::Claim(Claim::WorkerLost { worker, incarnation, cause: WorkerLossCause::Retired }), _) => {
-                self.damage[worker].retired = Some(incarnation)
-            }
-            (EventBody::Fact(fact), Some(node)) => self.observe_fact(fact, node, world.setup),
-            (&EventBody::Turn(FaultEvent::FaultFired(FiredFault { kind, victim, .. })), _) => match kind {
+        if let Some(&FiredFault { kind, victim, .. }) = event.fired_fault() {
+            match kind {
                 FaultKind::TaskError => self.injected_errors.extend(victim.attempt),
-                FaultKind::EpochBump if let Some(worker) = victim.worker => self.damage[worker].is_declared_lost = true,
-                FaultKind::Partition => self.is_network_damaged = true,
+                FaultKind::EpochBump if let Some(worker) = victim.worker => {
+                    *self.declared_lost.entry(worker).or_default() += 1
+                }
                 FaultKind::Corrupt | FaultKind::LoseOutput => {
                     self.damaged_files
                         .extend(world.state.files(victim.task).filter(|file| Some(file.worker) == victim.worker));
                 }
                 _ => {}
-            },
-            (EventBody::Claim(Claim::TaskFailed { failure: Failure::Fetch(fetch), .. }), _) => {
-                self.last_failed_server = fetch.server
             }
-            (&EventBody::Claim(Claim::WorkerDraining { worker }), _) => self.damage[worker].has_given_notice = true,
-            (EventBody::Claim(Claim::StateRestored { who, .. }), _) => {
+        }
+        match event.claim() {
+            Some(Claim::TaskFailed { failure: Failure::Fetch(fetch), counted: true, .. }) => {
+                self.last_failed_server = fetch.server.map(|server| (server, event.at))
+            }
+            Some(&Claim::WorkerLost { worker, incarnation, cause }) => {
+                self.given_up.insert(worker, (incarnation, cause));
+            }
+            Some(Claim::StateRestored { who, .. }) => {
                 self.restored.insert(who.attempt);
             }
-            (EventBody::Claim(Claim::OutputLost { who, cause }), _) if is_fault(*cause) => {
-                self.lost_output.insert(who.task);
+            Some(Claim::OutputLost { who, cause }) if is_fault(*cause) => {
+                self.lost_output.insert(who.task, Time::MAX);
+            }
+            Some(Claim::OutputRegistered { who, .. }) => {
+                if let Some(until) = self.lost_output.get_mut(&who.task) {
+                    *until = event.at.min(*until);
+                }
+            }
+            Some(&Claim::JobCommitting { job }) => {
+                self.committing_since.insert(job, event.at);
             }
             _ => {}
         }
     }
 
-    fn observe_fact(&mut self, fact: &Fact, node: NodeId, setup: &Setup) {
-        // To a driver that has been paused, every worker has been silent.
-        if let (Fact::ProcessPaused, Role::Driver(_)) = (fact, setup.cluster.role(node)) {
-            for damage in self.damage.iter_mut() {
-                damage.was_silent = true;
-            }
-        }
-        match *fact {
-            Fact::ProcessCrashed { .. } | Fact::ProcessExited { .. } => {
-                self.note(node, setup, |damage| damage.has_died = true)
-            }
-            Fact::ProcessPaused => self.note(node, setup, |damage| damage.was_silent = true),
-            Fact::MessageDisturbed { sender, mishap } if mishap != Disturbance::Duplicate => {
-                self.note(sender, setup, |damage| damage.was_silent = true);
-                self.note(node, setup, |damage| damage.was_silent = true);
-            }
-            Fact::ChannelBroken { .. } => self.note(node, setup, |damage| damage.has_broken_channel = true),
-            Fact::WriteFailed { .. } => self.note(node, setup, |damage| damage.has_failed_write = true),
-            Fact::StoreReplyLost => self.note(node, setup, |damage| damage.has_lost_reply = true),
-            _ => {}
-        }
+    /// A worker ends itself only when a driver has told it to. The claims of a deposed driver are not known.
+    pub fn explains_exit(&self, worker: WorkerId, incarnation: Incarnation, world: &World) -> bool {
+        world.state.term > Term::FIRST || self.given_up.get(&worker).is_some_and(|&(last, _)| last >= incarnation)
     }
 
-    /// Notes damage to a process. Any damage to a shuffle service counts as damage to the network.
-    fn note(&mut self, node: NodeId, setup: &Setup, change: impl FnOnce(&mut WorkerDamage)) {
-        match setup.cluster.role(node) {
-            Role::Worker(worker) => change(&mut self.damage[worker]),
-            Role::ShuffleService(_) => self.is_network_damaged = true,
-            Role::Driver(_) => {}
-        }
-    }
-
-    pub fn explains_loss_of(&self, worker: WorkerId) -> bool {
-        self.damage[worker].has_died || self.damage[worker].was_silent
+    /// A live worker times out only if its latest heartbeat, or the latest resend of an order, has met a fault.
+    pub fn explains_loss(
+        &self,
+        worker: WorkerId,
+        incarnation: Incarnation,
+        cause: WorkerLossCause,
+        world: &World,
+    ) -> bool {
+        let window = world.setup.settings.heartbeat_interval + world.faults.time_to_get_through();
+        world.faults.was_killed(worker, incarnation)
+            || (cause == WorkerLossCause::TimedOut && world.faults.was_silent(worker, world.sim.now() - window))
     }
 
     /// Returns whether the settings let the driver give up all outputs of the worker for this cause.
-    pub fn explains_disowning(&self, worker: WorkerId, cause: Loss, world: &World) -> bool {
+    pub fn explains_disowning(&mut self, worker: WorkerId, cause: Loss, world: &World) -> bool {
         let workers = &world.setup.cluster.workers;
         let implicates = |server: WorkerId| {
+            let has_given_notice = world.faults.workers[server].notice.is_some()
+                || workers[server].leave_at.is_some_and(|at| at <= world.sim.now());
             let blames_host = self.storage.blames_host_for_any_worker()
-                || (self.damage[server].has_given_notice && self.storage.blames_host_for_decommissioned_worker());
+                || (has_given_notice && self.storage.blames_host_for_decommissioned_worker());
             server == worker || (blames_host && workers[server].host == workers[worker].host)
         };
         match cause {
-            Loss::FetchFailed => self.last_failed_server.is_some_and(implicates),
-            Loss::Declared => self.damage[worker].is_declared_lost,
-            _ => {
-                self.storage.loses_outputs_with_worker() && world.state.workers[worker].registered_incarnation.is_none()
+            Loss::FetchFailed => {
+                self.last_failed_server.is_some_and(|(server, at)| at == world.sim.now() && implicates(server))
             }
+            Loss::Declared => match self.declared_lost.get_mut(&worker) {
+                Some(left) if *left > 0 => {
+                    *left -= 1;
+                    true
+                }
+                _ => false,
+            },
+            _ => self.storage.loses_outputs_with_worker() && self.is_lost_to_fault(worker, world),
         }
     }
 
-    /// Returns whether a fault or the user's own code can have caused the failure.
+    /// A job's commit fails on a reply that the store has lost during it, or on an error in a user's own sink.
+    pub fn explains_job_commit(&self, job: JobId, message: &TaskError, world: &World) -> bool {
+        let graph = &world.setup.graph;
+        let Some(&since) = self.committing_since.get(&job) else { return false };
+        let mut sinks = graph.jobs[job].vertices.iter().filter_map(|&vertex| graph.vertices[vertex].sink.as_ref());
+        world.faults.driver_lost_store_reply.reaches(since)
+            || (*message != StoreError::TimedOut.into() && sinks.any(|sink| !sink.is_built_in()))
+    }
+
+    /// Returns whether a fault during the attempt, or the user's own code, can have caused the failure.
     pub fn explains(&self, who: AttemptRef, failure: &Failure, world: &World) -> bool {
-        let damage = self.damage[who.worker];
+        let attempt = world.state.attempt(who.attempt);
+        let (faults, since) = (&world.faults.workers[who.worker], attempt.launched_at);
+        let vertex = world.setup.graph.vertex(who.task);
         match failure {
-            // A sink that asks the store for an object that is not there has made its own mistake.
-            Failure::Store { error: StoreError::NotFound } => {
-                world.setup.graph.stream_of(world.setup.graph.vertex(who.task)).is_none()
-                    || self.restored.contains(&who.attempt)
-            }
             Failure::UserError { .. } => true,
-            Failure::Store { .. } => damage.has_lost_reply,
+            // A user's sink that asks the store for an object that is not there has made its own mistake.
+            Failure::Store { error: StoreError::NotFound } => {
+                vertex.sink.as_ref().is_some_and(|sink| !sink.is_built_in())
+                    && (world.setup.graph.stream_of(vertex).is_none() || self.restored.contains(&who.attempt))
+            }
+            Failure::Store { .. } => faults.lost_store_reply.reaches(since),
             Failure::Injected => self.injected_errors.contains(&who.attempt),
             Failure::Disk { error: DiskError::NotFound } => {
                 self.damaged_files.iter().any(|file| file.worker == who.worker)
             }
-            Failure::Disk { .. } => damage.has_failed_write,
-            Failure::WorkerLost => self.explains_loss_of(who.worker),
-            Failure::Fetch(fetch) => self.explains_fetch(damage, fetch, world),
+            Failure::Disk { error: DiskError::Full } => {
+                world.config.disk.capacity < Size::LARGEST
+                    || world.faults.host(world.setup.cluster.workers[who.worker].host).disk_full.reaches(since)
+            }
+            Failure::Disk { .. } => faults.interrupted_write.reaches(since),
+            Failure::WorkerLost => self.is_lost_to_fault(who.worker, world),
+            Failure::Fetch(fetch) => self.explains_fetch(attempt, fetch, world),
             _ => false,
         }
     }
 
-    fn explains_fetch(&self, reader: WorkerDamage, fetch: &FetchFailure, world: &World) -> bool {
-        let Some(server) = fetch.server else { return self.lost_output.contains(&fetch.producer) };
+    /// The loss itself was traced when the driver gave the worker up.
+    fn is_lost_to_fault(&self, worker: WorkerId, world: &World) -> bool {
+        world.state.workers[worker].registered_incarnation.is_none()
+            && self.given_up.get(&worker).is_some_and(|&(_, cause)| cause != WorkerLossCause::Retired)
+    }
+
+    fn explains_fetch(&self, reader: &AttemptState, fetch: &FetchFailure, world: &World) -> bool {
+        let since = reader.launched_at;
+        let Some(server) = fetch.server else { return self.lost_output.get(&fetch.producer) >= Some(&since) };
         let output = fetch.output.and_then(|output| world.state.find(output));
         let is_damaged = output.and_then(|output| output.file).is_some_and(|file| self.damaged_files.contains(&file));
+        // A pipelined producer may still be waiting for its launch.
+        let incarnation =
+            output.map_or(world.state.workers[server].registered_incarnation, |output| output.incarnation);
+        let is_served_by_worker =
+            fetch.problem == FetchProblem::Disconnected || self.storage.loses_outputs_with_worker();
+        let has_server_died =
+            is_served_by_worker && incarnation.is_some_and(|incarnation| world.faults.was_killed(server, incarnation));
+        let [near, far] = [reader.who.worker, server].map(|worker| world.setup.cluster.workers[worker].host);
+        let is_cut_off = |host| near != far && world.faults.host(host).cut_off_from_workers.reaches(since);
+        let was_paused = |worker: WorkerId| world.faults.workers[worker].paused.reaches(since);
         match fetch.problem {
             // Whatever made the driver give it up was traced at the time.
             _ if output.and_then(|output| output.loss).is_some_and(|(cause, _)| is_fault(cause)) => true,
             FetchProblem::Corrupt => is_damaged,
             FetchProblem::Missing => {
                 is_damaged
-                    || self.damage[server].was_wiped
-                    || (self.damage[server].has_died && self.storage.loses_outputs_with_worker())
+                    || has_server_died
+                    || output.is_some_and(|output| world.faults.workers[server].wiped.reaches(output.launched_at))
             }
-            _ => reader.has_broken_channel || self.is_network_damaged || self.explains_loss_of(server),
+            _ if is_cut_off(near) || is_cut_off(far) || was_paused(reader.who.worker) => true,
+            _ if is_served_by_worker => has_server_died || was_paused(server),
+            _ => world.faults.host(far).had_no_service(since),
         }
     }
 }

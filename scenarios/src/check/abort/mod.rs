@@ -1,29 +1,34 @@
-//! The `abort` check: each counted failure traces to a fault or a user error, and the reason that a failed job gives
-//! agrees with the check's own count.
+//! The `abort` check: each counted failure and each loss [traces](blame) to a fault or a user error, failures are
+//! [counted](counting) as they must be, and the reason that a failed job gives agrees with the check's own count.
 
 mod blame;
+mod counting;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use blame::Blame;
+use counting::Counting;
 use wavetank_engine::Setup;
 use wavetank_engine::cluster::Resources;
 use wavetank_engine::graph::{CutShort, Workload};
 use wavetank_engine::history::{Abort, Claim, Failure, JobOutcome, WorkerLossCause};
-use wavetank_engine::ids::{AttemptId, JobId, TaskId, VertexId};
-use wavetank_engine::operator::Publication;
+use wavetank_engine::ids::{AttemptId, JobId, TaskId, VertexId, WorkerId};
+use wavetank_engine::operator::{Publication, is_published, output_folder};
 use wavetank_engine::settings::Restart;
-use wavetank_sim::{HostId, Term, Time};
+use wavetank_sim::{Fact, HostId, Term, Time};
 
-use super::interface::Check;
+use super::interface::{Check, Verdict};
 use super::world::World;
-use crate::check::assumptions::regions::most_needed;
+use crate::check::assumptions::determinism::descends_from_indeterminate;
+use crate::check::assumptions::regions::{keeps_success, most_needed};
 use crate::describe;
-use crate::history::{Event, FaultKind};
+use crate::history::{Event, EventBody, FaultKind};
 
 #[derive(Default)]
 pub(super) struct AbortCheck {
     blame: Blame,
+    counting: Counting,
+    has_judged: bool,
     /// How many counted failures each task has had, apart from fetch failures.
     task_failures: BTreeMap<TaskId, u32>,
     failed_sets: BTreeMap<VertexId, BTreeSet<u32>>,
@@ -40,7 +45,7 @@ pub(super) struct AbortCheck {
 
 impl AbortCheck {
     pub fn new(setup: &Setup) -> AbortCheck {
-        AbortCheck { blame: Blame::new(setup), ..AbortCheck::default() }
+        AbortCheck { blame: Blame::new(setup), counting: Counting::new(setup), ..AbortCheck::default() }
     }
 
     /// Returns the most restarts that the job's failures from `since` on can have caused. Failures within one delay
@@ -91,15 +96,15 @@ impl AbortCheck {
                 settings.exclusion.enabled && !self.hosts_with_failures.is_empty() && clean < u64::from(slots)
             }
             Abort::IrreversibleOutput { task } => {
-                self.published.contains(&task) && descends_from_indeterminate(graph, graph.vertex_id(task))
+                self.published.contains(&task)
+                    && graph.vertex(task).sink.as_ref().is_none_or(|sink| sink.publication() != Publication::Staged)
+                    && descends_from_indeterminate(world.setup, graph.vertex_id(task))
             }
             Abort::CommitterLost { task } => {
                 self.lost_committers.contains(&task)
                     && graph.vertex(task).sink.as_ref().is_some_and(|sink| sink.publication() == Publication::Direct)
             }
-            Abort::JobCommit { .. } => {
-                graph.jobs[job].vertices.iter().any(|&vertex| graph.vertices[vertex].sink.is_some())
-            }
+            Abort::JobCommit { ref message } => self.blame.explains_job_commit(job, message, world),
             Abort::CutShort => graph.jobs[job].cut_short == Some(CutShort::Failed),
             Abort::NoSavepoint => resumes.is_some_and(|saved| !world.state.has_committed(saved)),
             Abort::UnmatchedState { ref id, .. } => {
@@ -113,7 +118,7 @@ impl AbortCheck {
                     graph.vertices[vertex].sink.as_ref().is_none_or(|sink| sink.publication() == Publication::Staged);
                 world.state.term > Term::FIRST
                     && !is_staged
-                    && graph.vertices[vertex].tasks().any(|task| self.published.contains(&task))
+                    && world.store().list(&output_folder(vertex)).any(|(key, _)| is_published(key))
             }
             _ => false,
         }
@@ -130,7 +135,22 @@ impl Check for AbortCheck {
         {
             self.requests.insert((job, fired.kind));
         }
+        if let EventBody::Fact(Fact::ProcessExited { incarnation }) = event.what
+            && let Some(worker) = event.worker(world.setup)
+            && !self.blame.explains_exit(worker, incarnation, world)
+        {
+            return Err(format!("worker {} has exited though no driver gave it up", worker.0));
+        }
         let Some(claim) = event.claim() else { return Ok(()) };
+        self.counting.observe(claim, world)?;
+        self.has_judged |= match claim {
+            Claim::TaskFailed { .. }
+            | Claim::WorkerLost { .. }
+            | Claim::WorkerDraining { .. }
+            | Claim::OutputsDisowned { .. } => true,
+            Claim::JobEnding { outcome, .. } => *outcome != JobOutcome::Succeeded,
+            _ => false,
+        };
         if let Claim::TaskFailed { who, .. } | Claim::TaskKilled { who } = claim
             && self.committers.contains(&who.attempt)
         {
@@ -164,8 +184,22 @@ impl Check for AbortCheck {
                     return Err(format!("the driver retired worker {}, which was to stay", worker.0));
                 }
             }
-            Claim::WorkerLost { worker, .. } if !self.blame.explains_loss_of(worker) => {
-                return Err(format!("the driver gave up worker {}, which no fault has touched", worker.0));
+            Claim::WorkerLost { worker, incarnation, cause }
+                if !self.blame.explains_loss(worker, incarnation, cause, world) =>
+            {
+                return Err(format!("the driver gave up worker {}, which no fault has touched lately", worker.0));
+            }
+            Claim::WorkerDraining { worker } if !is_to_leave(worker, world) => {
+                return Err(format!("the driver drains worker {}, which has had no notice", worker.0));
+            }
+            // A new driver counts from zero, and has been given no records.
+            Claim::TermBegan { .. } => {
+                self.task_failures.clear();
+                self.failed_sets.clear();
+                self.failures_of_vertex.clear();
+                self.hosts_with_failures.clear();
+                self.published.clear();
+                self.lost_committers.clear();
             }
             Claim::OutputsDisowned { worker, cause, .. } if !self.blame.explains_disowning(worker, cause, world) => {
                 return Err(format!("the driver gave up the outputs of worker {}, which nothing points to", worker.0));
@@ -178,8 +212,13 @@ impl Check for AbortCheck {
             Claim::VertexCompleted { vertex } => {
                 self.failed_sets.remove(&vertex);
             }
-            Claim::TaskFinished { who, records: Some(_) } => {
-                self.published.insert(who.task);
+            Claim::TaskFinished { who, ref records } => {
+                if records.is_some() {
+                    self.published.insert(who.task);
+                }
+                if !self.task_failures.is_empty() && keeps_success(world.setup, who.task) == Some(true) {
+                    self.task_failures.remove(&who.task);
+                }
             }
             Claim::CommitGranted { who } => {
                 self.published.insert(who.task);
@@ -209,6 +248,18 @@ impl Check for AbortCheck {
         }
         Ok(())
     }
+
+    fn finish(&mut self, _: &World) -> Verdict {
+        Verdict::held_if(self.has_judged, "nothing failed")
+    }
+}
+
+/// Returns whether a fault has given the registered incarnation notice, or the time of its machine is up.
+fn is_to_leave(worker: WorkerId, world: &World) -> bool {
+    // A later incarnation may have had notice too, before the driver heard of this one's.
+    world.faults.workers[worker].notice.map(|(incarnation, _)| incarnation)
+        >= world.state.workers[worker].registered_incarnation
+        || world.setup.cluster.workers[worker].leave_at.is_some_and(|at| at <= world.sim.now())
 }
 
 /// Counts the slots with these resources on the workers that accept tasks.
@@ -229,12 +280,4 @@ fn capacity(world: &World, each: Resources, is_allowed: impl Fn(HostId) -> bool)
                 .min(machine.slots.into())
         })
         .sum()
-}
-
-fn descends_from_indeterminate(graph: &Workload, vertex: VertexId) -> bool {
-    let mut descends = graph.vertices.map(|vertex| vertex.is_indeterminate);
-    for &id in &graph.order {
-        descends[id] |= graph.vertices[id].inputs.iter().any(|&edge| descends[graph.edges[edge].from]);
-    }
-    descends[vertex]
 }

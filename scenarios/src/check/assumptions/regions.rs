@@ -1,5 +1,5 @@
-//! What the checks believe about how regions are scheduled and restarted. Only the division of tasks into regions is
-//! taken from the engine.
+//! What the checks believe about how regions are scheduled and restarted. The division of tasks into regions is
+//! [verified](super::derived) before it is used.
 
 use wavetank_engine::Setup;
 use wavetank_engine::cluster::Resources;
@@ -17,10 +17,12 @@ pub(crate) fn is_launched_lazily(Setup { graph, settings, .. }: &Setup, task: Ta
     settings.scheduling == Scheduling::Lazy && graph.stream_of(graph.vertex(task)).is_none()
 }
 
-/// Returns whether the task is sure to be launched at the moment when it gets its slot. In a larger region the slot may
-/// have been chosen before a worker gave notice or was excluded.
-pub(crate) fn is_launched_when_placed(setup: &Setup, task: TaskId) -> bool {
-    is_single_task_region(&setup.graph, task)
+/// Returns whether the task's success stands whatever other tasks do, or `None` under a user's own failover strategy.
+pub(crate) fn keeps_success(Setup { graph, settings, .. }: &Setup, task: TaskId) -> Option<bool> {
+    if settings.failover.is("lineage") {
+        return Some(is_single_task_region(graph, task));
+    }
+    (settings.failover.is("region") || settings.failover.is("full")).then_some(false)
 }
 
 /// Returns whether a fetch failure of the task ends its whole task set, as it ends a stage attempt in Spark.

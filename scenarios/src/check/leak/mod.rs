@@ -1,27 +1,36 @@
 //! The `leak` check: once the jobs have ended and the cluster has healed, live workers hold nothing, and the store
-//! holds no [obsolete checkpoint](retention).
+//! holds no [obsolete checkpoint](retention) and nothing [that sinks have staged](staging).
 
 mod retention;
+mod staging;
 
 use retention::Retention;
+use staging::Staging;
 use wavetank_engine::Hold;
 use wavetank_engine::graph::Workload;
+use wavetank_engine::history::Claim;
+use wavetank_sim::Fact;
 
 use super::interface::{Check, Verdict};
 use super::world::{RunStatus, World};
 use crate::describe::some_of;
-use crate::history::{Event, Leftover, leftovers};
+use crate::history::{Event, EventBody, Leftover, leftovers};
 
 #[derive(Default)]
 pub(super) struct LeakCheck {
     retention: Retention,
+    staging: Staging,
+    has_started_attempt: bool,
 }
 
 impl Check for LeakCheck {
     #[inline(always)]
     fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
-        if let Some(claim) = event.claim() {
-            self.retention.observe(claim, world);
+        match &event.what {
+            EventBody::Claim(Claim::TaskStarted { .. }) => self.has_started_attempt = true,
+            EventBody::Claim(claim) => self.retention.observe(claim, world),
+            EventBody::Fact(Fact::ObjectStored { key, .. }) => self.staging.observe_stored(key, world),
+            _ => {}
         }
         Ok(())
     }
@@ -34,8 +43,9 @@ impl Check for LeakCheck {
         let mut leaks: Vec<String> =
             on_workers.iter().map(|leftover| describe_leftover(leftover, &world.setup.graph)).collect();
         leaks.extend(self.retention.leftovers(world));
+        leaks.extend(self.staging.leftovers(world));
         if leaks.is_empty() {
-            return Verdict::Held;
+            return Verdict::held_if(self.has_started_attempt, "no attempt ran");
         }
         Verdict::Broken(format!("after all jobs have ended, {}", some_of(leaks)))
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use wavetank_engine::Setup;
 use wavetank_engine::history::{AttemptRef, Claim, Failure};
-use wavetank_engine::ids::{VertexId, WorkerId};
+use wavetank_engine::ids::{TaskId, VertexId, WorkerId};
 use wavetank_sim::Time;
 
 #[derive(Default)]
@@ -59,24 +59,25 @@ impl Exclusions {
         }
     }
 
-    /// Says for whom the attempt's worker or host is excluded, if it is.
+    /// Says for whom the worker or its host is excluded, if it is.
     pub fn excluded_for(
         &self,
-        who: AttemptRef,
+        task: TaskId,
+        worker: WorkerId,
         now: Time,
         Setup { graph, cluster, settings, .. }: &Setup,
     ) -> Option<&'static str> {
         let limits = &settings.exclusion;
-        let of_vertex = self.failures.get(&graph.vertex_id(who.task));
+        let of_vertex = self.failures.get(&graph.vertex_id(task));
         let on = |worker: WorkerId| of_vertex.and_then(|failures| failures.get(&worker)).map_or(&[][..], Vec::as_slice);
-        let own_failures = |worker| on(worker).iter().filter(|failed| failed.task == who.task).count() as u32;
-        let host = cluster.hosts.get(cluster.workers[who.worker].host.index());
+        let own_failures = |worker| on(worker).iter().filter(|failed| failed.task == task).count() as u32;
+        let host = cluster.hosts.get(cluster.workers[worker].host.index());
         let neighbours = || host.into_iter().flat_map(|host| host.workers.iter().copied());
         let worker_or_host_is = |is_excluded: &dyn Fn(WorkerId) -> bool| {
-            is_excluded(who.worker)
+            is_excluded(worker)
                 || neighbours().filter(|&worker| is_excluded(worker)).count() as u32 >= limits.failed_workers_per_host
         };
-        if own_failures(who.worker) >= limits.task_attempts_per_worker
+        if own_failures(worker) >= limits.task_attempts_per_worker
             || neighbours().map(own_failures).sum::<u32>() >= limits.task_attempts_per_host
         {
             Some("its task")

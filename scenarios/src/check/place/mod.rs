@@ -11,11 +11,11 @@ use wavetank_engine::cluster::Resources;
 use wavetank_engine::graph::{InputConstraint, Pattern};
 use wavetank_engine::history::{AttemptRef, Claim, Failure};
 use wavetank_engine::ids::{AttemptId, EdgeId, IdVec, TaskId, VertexId, WorkerId};
-use wavetank_sim::Fact;
+use wavetank_sim::{Fact, Time};
 
-use super::interface::Check;
+use super::interface::{Check, Verdict};
 use super::world::World;
-use crate::check::assumptions::regions;
+use crate::check::assumptions::{derived, regions};
 use crate::history::{Event, EventBody};
 
 /// A position in the history. Unlike a time, it also orders the events of one instant.
@@ -50,6 +50,10 @@ pub(super) struct PlaceCheck {
     /// The live attempts of co-located tasks with their slots, by group and index. This follows the driver's claims.
     co_located: BTreeMap<(VertexId, u32), Vec<(AttemptRef, u32)>>,
     exclusions: Exclusions,
+    /// Where the tasks are that have a slot and wait for their launch.
+    reserved: BTreeMap<TaskId, WorkerId>,
+    added_at: IdVec<WorkerId, Time>,
+    has_launched: bool,
     abandoned: BTreeSet<(VertexId, u32)>,
 
     now: Moment,
@@ -66,6 +70,9 @@ impl PlaceCheck {
             occupants: cluster.workers.map(|_| Vec::new()),
             co_located: BTreeMap::new(),
             exclusions: Exclusions::default(),
+            reserved: BTreeMap::new(),
+            added_at: cluster.workers.map(|_| Time::ZERO),
+            has_launched: false,
             abandoned: BTreeSet::new(),
             now: 0,
             submitted: BTreeMap::new(),
@@ -105,28 +112,37 @@ impl PlaceCheck {
         Some(self.co_located.entry((graph.vertex(who.task).co_location_group?, graph.index(who.task))).or_default())
     }
 
-    /// A launch must not go to a worker that has given notice or is excluded, or belong to an abandoned set.
-    fn check_worker_and_set(&self, who: AttemptRef, set: u32, world: &World) -> Result<(), String> {
-        let setup = world.setup;
-        if !regions::is_launched_when_placed(setup, who.task) {
-            return Ok(());
-        }
-        let wrong = if world.state.workers[who.worker].is_draining {
-            "on a worker that has given notice".into()
-        } else if self.abandoned.contains(&(setup.graph.vertex_id(who.task), set)) {
-            "in a set that a fetch failure has ended".into()
+    /// A task must not get a slot on a worker that is gone, is to leave or is excluded.
+    fn check_worker(&self, task: TaskId, worker: WorkerId, world: &World) -> Result<(), String> {
+        let (setup, now) = (world.setup, world.sim.now());
+        let leaves_at = setup.cluster.workers[worker].leave_at.map(|at| at.max(self.added_at[worker]));
+        let wrong = if world.state.workers[worker].registered_incarnation.is_none() {
+            "which the driver has given up".into()
+        } else if world.state.workers[worker].is_draining || world.faults.is_notice_known(worker, now, world.state) {
+            "which has given notice".into()
+        } else if leaves_at.is_some_and(|at| at < now) && !world.faults.driver_paused.reaches(now) {
+            "whose time is up".into()
         } else if setup.settings.exclusion.enabled
-            && let Some(whom) = self.exclusions.excluded_for(who, world.sim.now(), setup)
+            && let Some(whom) = self.exclusions.excluded_for(task, worker, now, setup)
         {
             format!("where failures have excluded {whom}")
         } else {
             return Ok(());
         };
-        Err(format!("{} is launched {wrong}", world.name(who)))
+        Err(format!("{} is placed on worker {}, {wrong}", setup.graph.task_name(task), worker.0))
     }
 
     fn launch(&mut self, who: AttemptRef, set: u32, slot: u32, world: &World) -> Result<(), String> {
-        self.check_worker_and_set(who, set, world)?;
+        // A slot that was reserved earlier was judged then.
+        if self.reserved.remove(&who.task) != Some(who.worker) {
+            self.check_worker(who.task, who.worker, world)?;
+        }
+        if self.abandoned.contains(&(world.setup.graph.vertex_id(who.task), set))
+            && regions::restart_group(world.setup, who.task).is_none()
+        {
+            return Err(format!("{} is launched in a set that a fetch failure has ended", world.name(who)));
+        }
+        self.has_launched = true;
         self.pipes[who.task] = Pipe { attempt: who.attempt, has_data: false };
         if let Some(partners) = self.partners(who, world) {
             if let Some((partner, theirs)) =
@@ -191,6 +207,9 @@ impl Check for PlaceCheck {
     #[inline(always)]
     fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
         let graph = &world.setup.graph;
+        if self.now == 0 {
+            derived::verify(world.setup)?;
+        }
         self.now += 1;
         if world.setup.settings.exclusion.enabled
             && let Some(claim) = event.claim()
@@ -207,10 +226,19 @@ impl Check for PlaceCheck {
                 *self = PlaceCheck {
                     occupants: std::mem::take(&mut self.occupants),
                     now: self.now,
+                    has_launched: self.has_launched,
                     ..PlaceCheck::new(world.setup)
                 }
             }
             EventBody::Claim(Claim::TaskLaunched { who, set, slot, .. }) => self.launch(who, set, slot, world)?,
+            EventBody::Claim(Claim::SlotReserved { task, worker, .. }) => {
+                self.check_worker(task, worker, world)?;
+                self.reserved.insert(task, worker);
+            }
+            EventBody::Claim(Claim::ReservationEnded { task, .. }) => {
+                self.reserved.remove(&task);
+            }
+            EventBody::Claim(Claim::WorkerAdded { worker, .. }) => self.added_at[worker] = event.at,
             EventBody::Claim(Claim::TaskStarted { who, slot, grant, .. }) => self.occupy(who, slot, grant, world)?,
             EventBody::Claim(Claim::TaskEnded { who, .. }) => {
                 self.occupants[who.worker].retain(|occupant| occupant.who != who)
@@ -256,5 +284,9 @@ impl Check for PlaceCheck {
             _ => {}
         }
         Ok(())
+    }
+
+    fn finish(&mut self, _: &World) -> Verdict {
+        Verdict::held_if(self.has_launched, "no task was launched")
     }
 }

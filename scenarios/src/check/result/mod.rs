@@ -1,33 +1,40 @@
-//! The `result` check: a job that succeeds yields the reference multiset, and all of it descends from one attempt of
-//! each indeterminate task. A stream that ends early yields a part of that multiset, and a sink that promises no more
-//! than at least once may repeat records.
+//! The `result` check: a job that succeeds yields the [reference] multiset. A stream that ends early yields a part of
+//! it, and a sink that promises no more than at least once may repeat records.
+//!
+//! Where there is no one right answer, the records are held to [what all right answers share](certainty), and to the
+//! input that they stand on: by their [descent] in a batch job, and by the sources' [offsets] in a stream.
 
+mod certainty;
+mod compare;
+mod descent;
+mod offsets;
 mod reference;
 
-use std::cmp::Ordering;
-use std::collections::{BTreeMap, BTreeSet};
-
+use compare::{Compared, compare};
+use descent::Descent;
+use offsets::Offsets;
 use reference::{Answer, JobStart};
 use wavetank_engine::Record;
-use wavetank_engine::graph::{Vertex, Workload};
+use wavetank_engine::graph::Workload;
 use wavetank_engine::ids::{IdVec, JobId, VertexId};
-use wavetank_engine::operator::Publication;
 
+use super::assumptions::determinism::indeterminate_vertices;
 use super::interface::{Check, Verdict};
 use super::world::World;
-use crate::describe::some_of;
-use crate::history::Output;
+use crate::history::{Event, Output};
 
 pub(super) use reference::sorted;
 
 pub(super) struct ResultCheck {
     /// For each job, the one whose computation it takes up from a savepoint.
     continues: IdVec<JobId, Option<JobId>>,
+    descent: Descent,
+    offsets: Offsets,
 }
 
 impl ResultCheck {
     pub fn new(continues: IdVec<JobId, Option<JobId>>) -> ResultCheck {
-        ResultCheck { continues }
+        ResultCheck { continues, descent: Descent::default(), offsets: Offsets::default() }
     }
 
     /// Returns the job, and then the earlier jobs whose computation it continues.
@@ -46,25 +53,57 @@ impl ResultCheck {
         }
     }
 
-    fn judge(&self, job: JobId, answers: &mut IdVec<VertexId, Option<Answer>>, world: &World) -> Result<(), String> {
+    /// Returns whether anything of the job could be judged.
+    fn judge(
+        &self,
+        job: JobId,
+        answers: &mut IdVec<VertexId, Option<Answer>>,
+        is_indeterminate: &IdVec<VertexId, bool>,
+        world: &World,
+    ) -> Result<bool, String> {
         let graph = &world.setup.graph;
-        let outputs: Vec<Output> = self.lineage(job).flat_map(|job| world.outputs(job)).collect();
+        let lineage: Vec<JobId> = self.lineage(job).collect();
+        let outputs: Vec<Output> = lineage.iter().flat_map(|&job| world.outputs(job)).collect();
         // The vertices of a job and of the one that it continues correspond by their position in the job.
         let position = |vertex: VertexId| vertex.0 - graph.jobs[graph.vertices[vertex].job].vertices[0].0;
+        // A mix of two runs explains wrong records, so it is looked for first.
+        let mut ancestors = None;
+        if graph.jobs[job].needs.iter().any(|&vertex| is_indeterminate[vertex]) {
+            ancestors = Some(descent::ancestors(world, job, &outputs, is_indeterminate)?);
+        }
+        let (mut least, mut most) = (Compared::Records, Compared::Nothing);
         for &vertex in graph.jobs[job].vertices.iter().filter(|&&vertex| graph.vertices[vertex].is_result()) {
-            if let Some(answer) = answers[vertex].take() {
-                let own = outputs.iter().filter(|output| position(output.vertex) == position(vertex));
-                compare(world, vertex, answer, own.flat_map(|output| output.records.iter()))?;
+            let own: Vec<&Output> =
+                outputs.iter().filter(|output| position(output.vertex) == position(vertex)).collect();
+            let compared = match answers[vertex].take() {
+                Some(answer) => compare(world, vertex, answer, &own)?,
+                None => Compared::Nothing,
+            };
+            least = least.min(compared);
+            most = most.max(compared);
+        }
+        let mut has_judged = most > Compared::Nothing;
+        if graph.jobs[job].stream.is_some() {
+            // A sink that may repeat records would hide that some were read twice, so this holds for every stream.
+            if world.state.has_succeeded(job) && self.start_of(job, graph) != JobStart::Foreign {
+                has_judged |= self.offsets.check(&lineage, world)?;
             }
+        } else if least < Compared::Records {
+            let ancestors = ancestors.map_or_else(|| descent::ancestors(world, job, &outputs, is_indeterminate), Ok)?;
+            has_judged |= self.descent.check_inputs(job, &ancestors, world)?;
         }
-        if graph.jobs[job].needs.iter().any(|&vertex| graph.vertices[vertex].is_indeterminate) {
-            check_descent(world, job, &outputs)?;
-        }
-        Ok(())
+        Ok(has_judged)
     }
 }
 
 impl Check for ResultCheck {
+    #[inline(always)]
+    fn observe(&mut self, event: &Event, world: &World) -> Result<(), String> {
+        let Some(claim) = event.claim() else { return Ok(()) };
+        self.offsets.observe(claim, world);
+        self.descent.observe(claim, world)
+    }
+
     fn finish(&mut self, world: &World) -> Verdict {
         let graph = &world.setup.graph;
         let is_judged = |&job: &JobId| {
@@ -81,100 +120,28 @@ impl Check for ResultCheck {
         }
         let starts = graph.jobs.ids().map(|job| self.start_of(job, graph)).collect();
         let mut answers = reference::evaluate(world.setup, world.seed, &is_wanted, &starts);
-        judged.into_iter().try_for_each(|job| self.judge(job, &mut answers, world)).into()
-    }
-}
-
-fn compare<'a>(
-    world: &World,
-    vertex: VertexId,
-    answer: Answer,
-    found: impl Iterator<Item = &'a Record> + Clone,
-) -> Result<(), String> {
-    // They often agree even in their order, which spares copying and sorting.
-    if found.clone().eq(&answer.records) {
-        return Ok(());
-    }
-    let Vertex { job, sink, .. } = &world.setup.graph.vertices[vertex];
-    let may_lack = !world.state.has_succeeded(*job);
-    let may_repeat = sink.as_ref().is_some_and(|sink| sink.publication() == Publication::AtLeastOnce);
-    if (may_lack || may_repeat) && answer.certainty.pending.is_some() {
-        return Ok(());
-    }
-    let setup = world.setup;
-    let task = setup.graph.vertices[vertex].task(0);
-    let complete = |records| match answer.certainty.pending {
-        Some(combine) => reference::apply(setup, world.seed, task, std::slice::from_ref(combine), [records])
-            .map_err(|error| error.to_string()),
-        None => Ok(records),
-    };
-    // The records may have been mixed with others that the operator cannot take. Then there is no one answer.
-    let Ok(wanted) = complete(answer.records) else { return Ok(()) };
-    let (wanted, found) = (sorted(wanted), sorted(complete(found.cloned().collect())?));
-    let (missing, extra) = (surplus(&wanted, &found), surplus(&found, &wanted));
-    let (doubled, unexpected): (Vec<_>, Vec<_>) =
-        extra.into_iter().partition(|record| wanted.binary_search(record).is_ok());
-    let mut differences = Vec::new();
-    for (kind, records, is_allowed) in
-        [("missing", missing, may_lack), ("doubled", doubled, may_repeat), ("unexpected", unexpected, false)]
-    {
-        if !records.is_empty() && !is_allowed {
-            differences.push(format!("{} {kind}: {}", records.len(), some_of(&records)));
+        let is_indeterminate = indeterminate_vertices(world.setup);
+        let mut has_judged = false;
+        for job in judged {
+            match self.judge(job, &mut answers, &is_indeterminate, world) {
+                Ok(was_judged) => has_judged |= was_judged,
+                Err(message) => return Verdict::Broken(message),
+            }
         }
+        Verdict::held_if(has_judged, "there are no records that all correct runs would share")
     }
-    if differences.is_empty() {
-        return Ok(());
-    }
-    let name = setup.graph.vertex_name(vertex);
-    Err(format!(
-        "the records of {name} differ from the reference ({} against {}); {}",
-        found.len(),
-        wanted.len(),
-        differences.join("; ")
-    ))
 }
 
-/// Returns the multiset difference of two sorted lists.
-fn surplus<'a>(these: &'a [Record], others: &[Record]) -> Vec<&'a Record> {
-    let mut others = others.iter().peekable();
-    let is_unmatched = |record: &&Record| {
-        while others.next_if(|other| other.cmp(record) == Ordering::Less).is_some() {}
-        others.next_if(|other| other == record).is_none()
-    };
-    these.iter().filter(is_unmatched).collect()
-}
-
-/// All of a job's outputs must descend from the same attempt of each indeterminate task.
-fn check_descent(world: &World, job: JobId, outputs: &[Output]) -> Result<(), String> {
+/// Returns the records of a result vertex by the sequential evaluation, if they are the only right ones.
+pub(super) fn right_answer(id: VertexId, world: &World) -> Option<Vec<Record>> {
     let graph = &world.setup.graph;
-    let mut seen = BTreeSet::new();
-    let mut seen_lists = BTreeSet::new();
-    let mut chosen = BTreeMap::new();
-    // These are the attempts still to visit, each with the result task that descends from it.
-    let mut open: Vec<_> = outputs
-        .iter()
-        .filter_map(|output| world.state.find(output.attempt))
-        .map(|result| (result, result.who.task))
-        .collect();
-    while let Some((attempt, result)) = open.pop() {
-        let who = attempt.who;
-        if !seen.insert(who.attempt) {
-            continue;
-        }
-        if graph.vertex(who.task).is_indeterminate
-            && let Some((other, other_result)) = chosen.insert(who.task, (who.attempt, result))
-        {
-            let [task, result, other_result] = [who.task, result, other_result].map(|task| graph.task_name(task));
-            return Err(format!(
-                "job {} mixes two runs of the indeterminate task {task}: {result} descends from attempt {}, and {other_result} from attempt {}",
-                graph.jobs[job].name, who.attempt.0, other.0
-            ));
-        }
-        for origins in attempt.origins.iter().filter(|origins| seen_lists.insert(origins.attempts.as_ptr())) {
-            open.extend(
-                origins.attempts.iter().filter_map(|&origin| world.state.find(origin)).map(|origin| (origin, result)),
-            );
-        }
-    }
-    Ok(())
+    let needs = &graph.jobs[graph.vertices[id].job].needs;
+    let is_wanted = graph.vertices.ids().map(|vertex| needs.contains(&vertex)).collect();
+    let starts = graph.jobs.map(|job| match job.stream.as_ref().and_then(|stream| stream.resumes) {
+        Some(_) => JobStart::Foreign,
+        None => JobStart::Fresh,
+    });
+    let Answer { certainty, records, .. } =
+        reference::evaluate(world.setup, world.seed, &is_wanted, &starts)[id].take()?;
+    (certainty.agreed.records && certainty.pending.is_none() && !certainty.is_upper_bound).then(|| sorted(records))
 }

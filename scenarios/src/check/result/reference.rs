@@ -5,49 +5,13 @@
 
 use std::mem;
 
-use wavetank_engine::graph::{Edge, Partitioner, Pattern, RecordPartitioner, Vertex};
+use wavetank_engine::graph::{Edge, Partitioner, Pattern, Vertex};
 use wavetank_engine::ids::{IdVec, JobId, TaskId, VertexId};
-use wavetank_engine::operator::{Behaviour, Chain, OperatorFactory, TaskError};
+use wavetank_engine::operator::{Behaviour, Chain, Conservation, OperatorFactory, TaskError};
 use wavetank_engine::{Record, Setup};
 
-/// What all correct runs agree on. At the least they agree on the records of all tasks together, once `pending` has
-/// been applied to them.
-#[derive(Clone, Copy)]
-pub(super) struct Certainty<'a> {
-    /// Whether they agree on which task has which records.
-    is_placed: bool,
-    /// Whether they agree on the order of each task's records.
-    is_ordered: bool,
-    /// A combining operator that has seen only parts of each key.
-    pub pending: Option<&'a OperatorFactory>,
-}
-
-impl<'a> Certainty<'a> {
-    fn is_exact(self) -> bool {
-        self.is_placed && self.pending.is_none()
-    }
-
-    fn with(self, other: Certainty<'a>) -> Option<Certainty<'a>> {
-        let agree = self.pending.zip(other.pending).is_none_or(|(one, other)| one.behaviour() == other.behaviour());
-        agree.then_some(Certainty {
-            is_placed: self.is_placed && other.is_placed,
-            is_ordered: false,
-            pending: self.pending.or(other.pending),
-        })
-    }
-
-    fn after(self, operator: &'a OperatorFactory) -> Option<Certainty<'a>> {
-        match operator.behaviour() {
-            Behaviour::PerRecord if self.pending.is_none() => Some(self),
-            Behaviour::Aggregate | Behaviour::KeyOrder if self.is_exact() => Some(self),
-            Behaviour::OrderSensitive if self.is_exact() && self.is_ordered => Some(self),
-            combine @ Behaviour::Combine(_) if self.pending.is_none_or(|pending| pending.behaviour() == combine) => {
-                Some(Certainty { pending: (!self.is_placed).then_some(operator), ..self })
-            }
-            _ => None,
-        }
-    }
-}
+use super::certainty::Certainty;
+use crate::check::assumptions::wiring;
 
 /// Where a job's computation began.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +30,7 @@ pub(super) struct Answer<'a> {
     pub certainty: Certainty<'a>,
     /// The records of all tasks, task after task. `lengths` says how many are each task's.
     pub records: Vec<Record>,
-    lengths: Vec<usize>,
+    pub lengths: Vec<usize>,
 }
 
 /// Returns an answer for each wanted result vertex that has one. The ancestors of a wanted vertex must be wanted too.
@@ -106,7 +70,7 @@ fn evaluate_vertex<'a>(
     if start == JobStart::Foreign {
         return None;
     }
-    let mut certainty = Certainty { is_placed, is_ordered: is_fixed && start == JobStart::Fresh, pending: None };
+    let mut certainty = Certainty { is_placed, is_ordered: is_fixed && start == JobStart::Fresh, ..Certainty::FULL };
     for (position, edge) in vertex.inputs.iter().map(|&edge| &graph.edges[edge]).enumerate() {
         let mut arriving = certainty_after_edge(setup, edge, answers[edge.from].as_ref()?.certainty);
         match (edge.pattern, edge.partitioner) {
@@ -116,56 +80,80 @@ fn evaluate_vertex<'a>(
         }
         certainty = if position == 0 { arriving } else { certainty.with(arriving)? };
     }
+    let mut routed = route(setup, vertex, answers)?;
+    let mut operators = Vec::new();
     for operator in &vertex.operators {
-        certainty = certainty.after(operator)?;
+        let mut behaviour = operator.behaviour();
+        if behaviour == Behaviour::KeyOrder
+            && certainty.is_exact()
+            && !certainty.is_ordered
+            && has_one_value_per_key(setup, seed, vertex, &operators, &routed)?
+        {
+            behaviour = Behaviour::Aggregate;
+        }
+        let settled = certainty.after(operator, behaviour);
+        if settled.is_some() || operator.conservation() != Conservation::Subset {
+            operators.push(operator.clone());
+        }
+        certainty = settled.or_else(|| certainty.conserved_by(operator))?;
         // The operator may have changed the keys.
         certainty.is_placed &= !is_rescaled;
     }
 
-    let mut routed = route(setup, vertex, answers)?.into_iter();
-    let keyed = |(_, operator): &(usize, &OperatorFactory)| {
-        operator.behaviour() == Behaviour::KeyOrder && !certainty.is_ordered
-    };
-    let keyed: Vec<usize> = vertex.operators.iter().enumerate().filter(keyed).map(|(position, _)| position).collect();
     let mut answer = Answer { certainty, records: Vec::new(), lengths: Vec::new() };
-    let mut inputs = vec![Vec::new(); vertex.inputs.len().max(1)];
-    for (index, task) in (0..).zip(vertex.tasks()) {
-        for (input, records) in inputs.iter_mut().zip(&mut routed) {
-            *input = records;
-        }
-        if let Some(source) = &vertex.source {
-            let parts = vertex.splits.unwrap_or(vertex.parallelism);
-            let own = (index..parts).step_by(vertex.parallelism as usize).map(|part| source.read(part, parts));
-            let read = own.reduce(concatenate).unwrap_or_default();
-            inputs[0] = concatenate(read, mem::take(&mut inputs[0]));
-        }
-        for &position in &keyed {
-            // The order of a key's values cannot matter if they are all the same.
-            let records = sorted(apply(setup, seed, task, &vertex.operators[..position], inputs.clone()).ok()?);
-            if records.windows(2).any(|pair| pair[0].key == pair[1].key && pair[0].value != pair[1].value) {
-                return None;
-            }
-        }
+    for (index, inputs) in (0..).zip(routed.chunks_mut(vertex.inputs.len().max(1))) {
         // An operator that fails here may be one that fails only on a first attempt, so that is no verdict.
-        let records = apply(setup, seed, task, &vertex.operators, inputs.iter_mut().map(mem::take)).ok()?;
+        let records = run_task(setup, seed, vertex, index, &operators, inputs.iter_mut().map(mem::take)).ok()?;
         answer.lengths.push(records.len());
         answer.records.extend(records);
     }
     Some(answer)
 }
 
+/// Returns whether each key has only one value after these operators. The order of a key's values then cannot matter.
+fn has_one_value_per_key(
+    setup: &Setup,
+    seed: u64,
+    vertex: &Vertex,
+    operators: &[OperatorFactory],
+    routed: &[Vec<Record>],
+) -> Option<bool> {
+    for (index, inputs) in (0..).zip(routed.chunks(vertex.inputs.len().max(1))) {
+        let records = sorted(run_task(setup, seed, vertex, index, operators, inputs.iter().cloned()).ok()?);
+        if records.windows(2).any(|pair| pair[0].key == pair[1].key && pair[0].value != pair[1].value) {
+            return Some(false);
+        }
+    }
+    Some(true)
+}
+
+/// Applies the operators to the task's share of the source, or else to its inputs.
+fn run_task(
+    setup: &Setup,
+    seed: u64,
+    vertex: &Vertex,
+    index: u32,
+    operators: &[OperatorFactory],
+    inputs: impl Iterator<Item = Vec<Record>>,
+) -> Result<Vec<Record>, TaskError> {
+    let Some(source) = &vertex.source else { return apply(setup, seed, vertex.task(index), operators, inputs) };
+    let parts = vertex.splits.unwrap_or(vertex.parallelism);
+    let own = (index..parts).step_by(vertex.parallelism as usize).map(|part| source.read(part, parts));
+    apply(setup, seed, vertex.task(index), operators, [own.reduce(concatenate).unwrap_or_default()])
+}
+
 /// Returns what arrives at the vertex: task after task, the records of each of its inputs.
 fn route(setup: &Setup, vertex: &Vertex, answers: &IdVec<VertexId, Option<Answer>>) -> Option<Vec<Vec<Record>>> {
-    let (graph, inputs) = (&setup.graph, vertex.inputs.len());
+    let (graph, inputs) = (&setup.graph, vertex.inputs.len().max(1));
     let mut routed = vec![Vec::new(); vertex.parallelism as usize * inputs];
-    for (input, &edge) in vertex.inputs.iter().enumerate() {
-        let from = graph.edges[edge].from;
-        let Answer { records, lengths, .. } = answers[from].as_ref()?;
+    for (input, edge) in vertex.inputs.iter().map(|&edge| &graph.edges[edge]).enumerate() {
+        let Answer { records, lengths, .. } = answers[edge.from].as_ref()?;
         let mut rest = records.as_slice();
-        for (producer, &length) in graph.vertices[from].tasks().zip(lengths) {
-            let produced = rest.split_off(..length)?;
-            for (consumer, bucket) in RecordPartitioner::new(graph, edge, producer).partition(produced) {
-                routed[graph.index(consumer) as usize * inputs + input].extend(bucket);
+        for ((consumers, &length), producer) in wiring::consumers(graph, edge).iter().zip(lengths).zip(0..) {
+            for (record, turn) in rest.split_off(..length)?.iter().zip(producer..) {
+                for consumer in wiring::recipients(graph, edge, consumers, record, turn) {
+                    routed[consumer as usize * inputs + input].push(record.clone());
+                }
             }
         }
     }
@@ -186,7 +174,7 @@ fn certainty_after_edge<'a>(setup: &Setup, edge: &Edge, sent: Certainty<'a>) -> 
         _ => edge.pattern == Pattern::AllToAll || sent.is_placed,
     };
     let reads_one = producers <= if edge.pattern == Pattern::Pointwise { consumers } else { 1 };
-    Certainty { is_placed, is_ordered: is_ordered && reads_one, pending: sent.pending }
+    Certainty { is_placed, is_ordered: is_ordered && reads_one, ..sent }
 }
 
 pub(super) fn apply(

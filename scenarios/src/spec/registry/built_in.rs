@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use wavetank_engine::operator::{
-    AtLeastOnce, Distinct, FileSink, FlatMap, Group, Join, Listed, Numbers, Operator, Running, Sample, Scatter, Sort,
-    Transactional, Window, Zipf, sum, words,
+    AtLeastOnce, Conservation, Distinct, FileSink, FlatMap, Group, Join, Listed, Map, Numbers, Operator, Running,
+    Sample, Scatter, Sort, Transactional, Window, Zipf, sum, words,
 };
 use wavetank_engine::policy::{
     Fair, Fifo, Full, Late, Lineage, NoSpeculation, Pack, RandomPlacement, RegionFailover, SparkSpeculation, Spread,
@@ -33,14 +33,17 @@ pub(super) fn catalog() -> Catalog {
     catalog.add_operator("distinct", plain(Distinct::default()));
     catalog.add_operator("sort", plain(Sort::default()));
     catalog.add_operator("join", plain(Join::default()));
-    catalog.add_operator("ones", plain(map(|record| Record::new(record.key, 1))));
-    catalog.add_operator("swap", plain(map(|record| Record::new(record.value, record.key))));
+    catalog.add_operator("ones", plain(Map(Conservation::Keys, |record: Record| Record::new(record.key, 1))));
+    catalog
+        .add_operator("swap", plain(Map(Conservation::Count, |record: Record| Record::new(record.value, record.key))));
     // It passes records on as they are. Its effect is on the vertex's outgoing edges.
-    catalog.add_operator("repartition", plain(map(|record| record)));
+    catalog.add_operator("repartition", plain(Map(Conservation::KeysAndValues, |record| record)));
     catalog.add_operator("modulo", |part: &Part| {
         let keys: i64 = bounded(part, "modulo", 1, i64::MAX)?;
         let number = |key: &Datum| key.as_int().unwrap_or_else(|| stable_hash(key) as i64);
-        Ok(map(move |record| Record::new(number(&record.key).rem_euclid(keys), record.value)))
+        Ok(Map(Conservation::KeysAndValues, move |record: Record| {
+            Record::new(number(&record.key).rem_euclid(keys), record.value)
+        }))
     });
     catalog.add_operator("running-count", plain(Running::count()));
     catalog.add_operator("running-sum", plain(Running::sum()));
@@ -89,13 +92,6 @@ fn bounded<T: DeserializeOwned + PartialOrd + std::fmt::Display>(
 
 fn in_range<T: PartialOrd + std::fmt::Display>(key: &str, value: T, low: T, high: T) -> Result<T, String> {
     within(key, value, low, high).map_err(|problem| problem.message)
-}
-
-fn map(change: impl Fn(Record) -> Record + Clone) -> impl Operator + Clone {
-    FlatMap(move |record, out: &mut Vec<Record>| {
-        out.push(change(record));
-        Ok(())
-    })
 }
 
 fn lines(part: &Part) -> Result<Listed, String> {
