@@ -158,12 +158,12 @@ fn stream_json(stream: &StreamMetrics) -> Value {
 }
 
 fn checks(run: &Run) -> Vec<String> {
-    let held: Vec<&str> =
-        run.checks.iter().filter(|(_, verdict)| *verdict == Verdict::Held).map(|(name, _)| *name).collect();
-    let skipped = run.checks.iter().filter_map(|(name, verdict)| {
-        if let Verdict::Skipped(why) = verdict { Some(format!("{name} ({why})")) } else { None }
-    });
-    let lists = [("held", held.join(", ")), ("skipped", skipped.collect::<Vec<_>>().join(", "))];
+    let names = |fits: fn(&Verdict) -> bool| {
+        run.checks.iter().filter(|(_, verdict)| fits(verdict)).map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
+    };
+    let held = names(|verdict| *verdict == Verdict::Held);
+    let skipped = names(|verdict| matches!(verdict, Verdict::Skipped(_)));
+    let lists = [("held", held), ("skipped", skipped)];
     let lists =
         lists.into_iter().filter(|(_, list)| !list.is_empty()).map(|(title, list)| format!("  {title}: {list}"));
     lists

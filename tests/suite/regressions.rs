@@ -198,3 +198,34 @@ fn a_region_keeps_its_slots_though_its_input_is_released_and_another_job_waits()
     );
     assert!(at(path[4]) > at(path[1]), "the other job did not wait for a slot");
 }
+
+#[test]
+fn a_new_driver_hears_of_a_notice_without_a_resend() {
+    assert_path(
+        &replay("notice-before-registration"),
+        &[
+            "fault-fired kind=decommission",
+            "term-began term=1",
+            "no probe probe=message-resent",
+            "worker-added worker=0",
+            "no probe probe=message-resent",
+            "worker-draining worker=0",
+            "no probe probe=message-resent",
+            "task-finished task=a#0",
+        ],
+    );
+}
+
+#[test]
+fn a_queued_reducer_may_go_to_the_host_of_its_lost_input() {
+    assert_path(
+        &replay("reducer-outlasts-its-input"),
+        &[
+            "region-queued task=b#2",
+            "no task-launched worker=1",
+            "output-lost task=a#0 worker=0",
+            "no task-launched worker=1",
+            "task-launched task=b#2 worker=0 locality=no-preference",
+        ],
+    );
+}

@@ -50,12 +50,16 @@ pub(crate) struct Worker<'a> {
     services: Services,
     leader: Leader,
     warm_ups: WarmUps,
+    /// Whether the driver is known to count on it. Until then, the driver would discard a report.
+    is_registered: bool,
     is_decommissioning: bool,
 }
 
 impl<'a> Worker<'a> {
     pub fn start(env: &'a Environment<'a>, id: WorkerId, cx: &mut Cx) -> Worker<'a> {
         let term = cx.store().term();
+        // The first driver starts out knowing the workers that are there from the beginning.
+        let is_registered = cx.incarnation().0 == 0 && env.cluster.workers[id].is_there_from_start();
         let mut worker = Worker {
             env,
             id,
@@ -63,10 +67,10 @@ impl<'a> Worker<'a> {
             services: Services::new(env, id, term, cx),
             leader: Leader::new(term, env.safeguards),
             warm_ups: WarmUps::new(env.cluster.warm_up),
+            is_registered,
             is_decommissioning: false,
         };
-        if cx.incarnation().0 == 0 && env.cluster.workers[id].is_there_from_start() {
-            // The first driver starts out knowing the workers that are there from the beginning.
+        if is_registered {
             cx.set_timer(env.settings.heartbeat_interval, Token::Heartbeat);
         } else {
             worker.heartbeat(cx);
@@ -126,6 +130,9 @@ impl<'a> Worker<'a> {
     fn handle_order(&mut self, order: Order, cx: &mut Cx) {
         match order {
             Order::KeepOutputs(outputs) => {
+                // This is the driver's answer to the heartbeat that registered the worker.
+                self.is_registered = true;
+                self.report_notice(cx);
                 self.services.files.keep_only(&outputs, self.id, cx);
                 if self.env.settings.shuffle_storage().outlives_worker() && !outputs.is_empty() {
                     cx.record(Claim::Probe { probe: Probe::OUTPUT_OUTLIVED_WORKER });
@@ -210,7 +217,7 @@ impl<'a> Worker<'a> {
             }
             WorkerSignal::Decommission => {
                 self.is_decommissioning = true;
-                self.services.driver.report(Report::Decommissioning, cx);
+                self.report_notice(cx);
             }
         }
     }
@@ -263,8 +270,13 @@ impl<'a> Worker<'a> {
     fn register_with_leader(&mut self, cx: &mut Cx) {
         self.services.pipes.release_all(cx);
         self.services = Services::new(self.env, self.id, self.leader.term(), cx);
+        self.is_registered = false;
         self.services.driver.send_heartbeat(cx);
-        if self.is_decommissioning {
+    }
+
+    /// A notice that the driver discarded would hold up every later report until it was resent.
+    fn report_notice(&mut self, cx: &mut Cx) {
+        if self.is_decommissioning && self.is_registered {
             self.services.driver.report(Report::Decommissioning, cx);
         }
     }

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use wavetank_engine::cluster::Resources;
 use wavetank_engine::history::{AttemptRef, Claim, Locality};
-use wavetank_engine::ids::{AttemptId, WorkerId};
+use wavetank_engine::ids::{AttemptId, VertexId, WorkerId};
 use wavetank_sim::Time;
 
-use super::offers;
+use super::offers::{self, Preference};
 use super::promises::Placement as Policy;
 use super::rule::{Judgement, Rule};
 use crate::check::World;
@@ -17,6 +17,8 @@ use crate::check::World;
 pub(in crate::check) struct Placement {
     /// The least that each launched attempt must have been granted.
     grants: BTreeMap<AttemptId, Resources>,
+    /// With reduce locality, the first task set of each vertex whose input has stayed where it was.
+    first_settled_set: BTreeMap<VertexId, u32>,
     declined: Option<Time>,
     has_judged: bool,
 }
@@ -26,7 +28,7 @@ impl Rule for Placement {
     fn claim(&mut self, claim: &Claim, now: Time, world: &World) -> Judgement {
         let World { setup, schedule, .. } = world;
         match *claim {
-            Claim::TaskLaunched { who, slot, locality, speculative, .. }
+            Claim::TaskLaunched { who, set, slot, locality, speculative, .. }
                 if setup.graph.regions.is_alone(who.task) && setup.cluster.local != Some(who.worker) =>
             {
                 let vertex = setup.graph.vertex(who.task);
@@ -39,13 +41,19 @@ impl Rule for Placement {
                     && self.declined != Some(now)
                     && !schedule.slots.workers[who.worker].is_slot_taken(slot)
                 {
-                    self.judge(who, locality, now, world)?;
+                    self.judge(who, self.offered_level(who, set, locality, world), now, world)?;
                 }
             }
             Claim::TaskStarted { who, grant, .. } if let Some(least) = self.grants.remove(&who.attempt) => {
                 self.has_judged = true;
                 if !grant.covers(least) {
                     return Err(format!("{} gets less than it prefers, though its worker has room", world.name(who)));
+                }
+            }
+            Claim::OutputRegistered { who, .. } | Claim::OutputLost { who, .. } if setup.settings.reduce_locality => {
+                for edge in setup.graph.blocking(&setup.graph.vertex(who.task).outputs) {
+                    let reader = setup.graph.edges[edge].to;
+                    self.first_settled_set.insert(reader, schedule.tasks.set_count(reader));
                 }
             }
             Claim::PlacementDeclined { .. } => self.declined = Some(now),
@@ -69,6 +77,13 @@ impl Rule for Placement {
 }
 
 impl Placement {
+    /// Returns the level of a place around the worker that surely was on offer. A reducer keeps the preferences that it
+    /// was queued with, but its launch tells how near it is to where its input lies now.
+    fn offered_level(&self, who: AttemptRef, set: u32, claimed: Locality, World { setup, .. }: &World) -> Locality {
+        let has_moved = self.first_settled_set.get(&setup.graph.vertex_id(who.task)).is_some_and(|&first| set < first);
+        if has_moved && offers::preference(who.task, setup) == Preference::NearInput { Locality::Host } else { claimed }
+    }
+
     fn judge(&mut self, who: AttemptRef, locality: Locality, now: Time, world: &World) -> Judgement {
         let (cluster, slots) = (&world.setup.cluster, &world.schedule.slots);
         let host = |worker: WorkerId| cluster.workers[worker].host;

@@ -144,6 +144,10 @@ impl Tasks {
         &self.sets[vertex][number as usize]
     }
 
+    pub fn set_count(&self, vertex: VertexId) -> u32 {
+        self.sets[vertex].len() as u32
+    }
+
     /// Returns a sample of the sets that have queued regions.
     pub fn queued_sets(&self) -> impl Iterator<Item = SetKey> {
         self.sets_with_queue.iter().copied().take(SAMPLE)
