@@ -27,6 +27,9 @@ pub struct Args {
     /// Run each seed twice, and report the first event that differs
     #[arg(long)]
     check_determinism: bool,
+    /// Also run mutations of the scenarios that reach something new. Replay what they find from the saved file
+    #[arg(long)]
+    guided: bool,
     /// Fail unless some run reaches this probe
     #[arg(long, value_name = "NAME")]
     require_probe: Vec<String>,
@@ -55,6 +58,7 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
         .shard(shard)
         .threads(args.parallel.threads())
         .keep_going(args.keep_going)
+        .guided(args.guided)
         .check_determinism(args.check_determinism);
     let request =
         Request { command: context.command(), search: explore.search(), shard, required_probes: args.require_probe };
@@ -70,6 +74,9 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
         }
         if args.keep_going {
             arguments.push("--keep-going".into());
+        }
+        if args.guided {
+            arguments.push("--guided".into());
         }
         if args.check_determinism {
             arguments.push("--check-determinism".into());

@@ -18,6 +18,9 @@ pub struct Args {
     /// Save each shrunk failure as DIR/SAFEGUARD.toml, or under a numbered name if that is taken
     #[arg(long, value_name = "DIR", requires = "seeds")]
     out: Option<PathBuf>,
+    /// Search as `explore --guided` does
+    #[arg(long, requires = "seeds")]
+    guided: bool,
 }
 
 pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
@@ -29,7 +32,8 @@ pub(super) fn run(args: Args, context: &Context) -> Result<Answer, Error> {
         for report::Entry { safeguard, hunt, file } in progress.wrap_iter(entries.iter_mut()) {
             let mut scenario = Scenario::bundled("random")?;
             scenario.engine.without.push(*safeguard);
-            let exploration = Explore::new(scenario).seeds(seeds.clone()).stop_on(stop.clone()).run()?;
+            let exploration =
+                Explore::new(scenario).seeds(seeds.clone()).guided(args.guided).stop_on(stop.clone()).run()?;
             if let (Some(finding), Some(out)) = (exploration.failures.first(), &args.out) {
                 *file = Some(context.replayable(finding).save_in(out, &safeguard.to_string())?);
             }

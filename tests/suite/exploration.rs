@@ -158,3 +158,24 @@ fn an_interrupt_keeps_what_was_found() {
     assert_eq!(output.status.code(), Some(1));
     assert_eq!(found["failures"].as_array().unwrap().len(), desk.path("found").read_dir().unwrap().count());
 }
+
+#[test]
+fn a_guided_search_depends_on_neither_threads_nor_shards_and_its_findings_stand_alone() {
+    let scenario = Scenario::bundled("graham").unwrap().set("engine.without=['run-callbacks']").unwrap();
+    let scenario = scenario.set("explore={ kinds = ['pause', 'slow', 'task-error'], max_faults = 2 }").unwrap();
+    let explore = Explore::new(scenario).seeds(0..24).keep_going(true);
+    let found = |exploration: &wavetank::Exploration| -> Vec<(u64, String)> {
+        exploration.failures.iter().map(|finding| (finding.seed, finding.scenario.to_toml())).collect()
+    };
+    let plain = explore.run().unwrap();
+    let explore = explore.guided(true);
+    let guided = explore.clone().threads(1).run().unwrap();
+    assert!(plain.mutations == 0 && guided.mutations > 0 && guided.failures.len() > plain.failures.len());
+    assert!(guided.failures.iter().all(|finding| !finding.scenario.run().unwrap().passed()));
+
+    let shards = ["1/2", "2/2"].map(|shard| explore.clone().threads(3).shard(shard.parse().unwrap()).run().unwrap());
+    let mut merged: Vec<_> = shards.iter().flat_map(found).collect();
+    merged.sort();
+    assert_eq!(merged, found(&guided));
+    assert_eq!((shards[0].runs + shards[1].runs, shards[0].mutations + shards[1].mutations), (24, guided.mutations));
+}

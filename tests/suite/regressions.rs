@@ -61,17 +61,35 @@ fn every_regression_has_a_test_of_its_path() {
 
 #[test]
 fn a_replacement_writes_beside_an_inherited_shared_file_that_is_gone() {
-    assert_path(
-        &replay("append-to-vanished-shared-file"),
+    let seen = replay("append-to-vanished-shared-file");
+    let path = assert_path(
+        &seen,
         &[
             "output-registered task=a#0 file=worker-0/shared-0-0",
             "file-removed",
             "no output-lost task=a#0",
             "worker-added worker=0 incarnation=1",
             "no output-lost task=a#0",
-            "shuffle-write file=worker-0/shared-0-1",
+            "shuffle-write worker=0",
         ],
     );
+    assert_ne!(path[0]["file"], path[3]["file"]);
+}
+
+#[test]
+fn an_old_location_does_not_lead_into_a_new_shared_file() {
+    let seen = replay("stale-block");
+    let path = assert_path(
+        &seen,
+        &[
+            "output-registered task=a#1 attempt=0 worker=9",
+            "output-lost task=a#1 attempt=0",
+            "shuffle-write task=a#1 worker=9",
+            "fetch-failed task=b#1 attempt=3",
+        ],
+    );
+    assert_ne!(path[0]["file"], path[2]["file"]);
+    assert_eq!(path[3]["failure"]["output"], 0);
 }
 
 #[test]

@@ -58,7 +58,7 @@ def test_zooming_selecting_and_following_the_story(wavetank, visit):
 
     page.get_by_role("button", name="split#0 runs again").click()
     expect(page.locator("#details h3")).to_contain_text("split#0 (attempt 5) succeeded")
-    expect(page.locator("#details")).to_contain_text("worker 0 crashes")
+    expect(page.locator("#details")).to_contain_text("the output of split#0 was lost with its worker")
     expect(page.locator("canvas")).to_be_in_viewport()
 
     before = pixels(page)
@@ -92,7 +92,7 @@ def test_names_stay_text(wavetank, visit, hostile):
 
 
 def test_an_exploration_links_each_finding_to_its_report(wavetank, visit):
-    options = ["--without", "release-writers", "--seeds", "0..12", "--keep-going", "--out", "saved #1"]
+    options = ["--without", "release-writers", "--seeds", "0..25", "--keep-going", "--out", "saved #1"]
     failures = wavetank("explore", "random", *options, "--report", "pages/all.html", status=1)["failures"]
     page = visit("pages/all.html")
     assert page.locator(".cause").count() == 1 and page.locator("a:text('report')").count() == len(failures) > 1

@@ -49,6 +49,9 @@ pub fn summary(request: &Request, exploration: &Exploration, saved: &[Saved]) ->
         format!("Jobs succeeded  {}", share(jobs_succeeded, jobs)),
         format!("Probes reached  {} of {}", probes.len() - unreached.len(), probes.len()),
     ];
+    if exploration.mutations > 0 {
+        lines.insert(1, format!("Mutations       {}", exploration.mutations));
+    }
     if (1..=6).contains(&unreached.len()) {
         lines.push(format!("Not reached     {}", unreached.join(", ")));
     }
@@ -95,6 +98,7 @@ pub fn json(request: &Request, exploration: &Exploration, saved: &[Saved]) -> Va
     let kinds_fired = exploration.kinds_fired.iter().map(|(kind, &count)| (kind.to_string(), count));
     json!({
         "runs": exploration.runs,
+        "mutations": exploration.mutations,
         "faults_planned": exploration.faults_planned,
         "faults_fired": exploration.faults_fired,
         "jobs": exploration.jobs,

@@ -11,6 +11,8 @@ pub(super) trait Draw {
     fn maybe<T>(&mut self, probability: f64, draw: impl FnOnce(&mut Self) -> T) -> Option<T>;
     /// Draws one item of an iterator. It makes one draw even if there are no items.
     fn any_of<I: Iterator + Clone>(&mut self, items: I) -> Option<I::Item>;
+    /// Draws a position, each as likely as its weight. Returns `None` if no weight is positive.
+    fn weighted(&mut self, weights: &[f64]) -> Option<usize>;
     /// Draws whole milliseconds, from about a hundredth of `longest` up to it, with every order of magnitude as likely.
     fn span(&mut self, longest: Time) -> Time;
 }
@@ -31,6 +33,14 @@ impl Draw for Stream {
     fn any_of<I: Iterator + Clone>(&mut self, mut items: I) -> Option<I::Item> {
         let count = items.clone().count();
         items.nth(self.below(count as u64) as usize)
+    }
+
+    fn weighted(&mut self, weights: &[f64]) -> Option<usize> {
+        let mut left = self.unit() * weights.iter().sum::<f64>();
+        weights.iter().position(|weight| {
+            left -= weight;
+            left < 0.0
+        })
     }
 
     fn span(&mut self, longest: Time) -> Time {

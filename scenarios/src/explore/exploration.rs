@@ -11,7 +11,11 @@ use crate::spec::format::FaultKind;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Exploration {
+    /// How many seeds were tried. The counts of faults and jobs are of these seeds' own scenarios.
     pub runs: u64,
+    /// How many further runs were mutations of scenarios that had reached something new.
+    #[serde(default)]
+    pub mutations: u64,
     pub faults_planned: u64,
     /// Planned faults that fired at least once, in all and by kind.
     pub faults_fired: u64,
@@ -33,6 +37,7 @@ impl Exploration {
             }
         }
         self.runs += other.runs;
+        self.mutations += other.mutations;
         self.faults_planned += other.faults_planned;
         self.faults_fired += other.faults_fired;
         self.jobs += other.jobs;

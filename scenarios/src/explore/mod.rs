@@ -1,12 +1,15 @@
 //! Exploration: each seed becomes a complete scenario and is run. What fails is shrunk.
 
+mod campaign;
 mod cause;
 mod choices;
 pub(crate) mod draw;
 mod exploration;
 mod faults;
 mod finding;
+mod guidance;
 mod harness;
+mod observation;
 mod random;
 mod replay;
 mod search;

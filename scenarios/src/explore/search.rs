@@ -8,20 +8,23 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use rayon::prelude::*;
 use wavetank_engine::Probe;
 
-use super::draw;
+use super::campaign::{Mutation, Template};
 use super::exploration::Exploration;
-use super::faults::add_faults;
 use super::finding::Finding;
+use super::guidance::Corpus;
 use super::shrink::shrink;
 use super::trial::Trial;
-use crate::compile::{Model, compile, compile_for_all_seeds};
 use crate::error::Error;
 use crate::shard::Shard;
 use crate::spec::{Registry, Scenario};
 use crate::threads;
 
-/// Seeds are run in batches that grow to this size. A batch is counted in order, so threads change nothing.
-const LARGEST_BATCH: u64 = 512;
+/// So many seeds share a corpus. Starting afresh keeps the search from dwelling on a few scenarios, and lets shards
+/// divide the mutations among them.
+const CAMPAIGN_SIZE: u64 = 4096;
+/// The seeds of a round run in parallel. A corpus learns only between rounds, so its rounds are smaller.
+const LARGEST_ROUND: u64 = 512;
+const LARGEST_GUIDED_ROUND: u64 = 64;
 
 /// A search for seeds that break a check.
 #[derive(Clone)]
@@ -32,6 +35,7 @@ pub struct Explore {
     pub(super) threads: usize,
     pub(super) keeps_going: bool,
     pub(super) checks_determinism: bool,
+    pub(super) is_guided: bool,
     pub(super) stop: Arc<AtomicBool>,
     pub(super) regressions: Option<PathBuf>,
     pub(super) required_probes: Vec<String>,
@@ -47,6 +51,7 @@ impl Explore {
             threads: 0,
             keeps_going: false,
             checks_determinism: false,
+            is_guided: false,
             stop: Arc::default(),
             regressions: None,
             required_probes: Vec::new(),
@@ -84,6 +89,12 @@ impl Explore {
         Explore { checks_determinism, ..self }
     }
 
+    /// For each seed, also runs two mutations of earlier scenarios that reached something new. What a mutation finds is
+    /// reproduced by the finding's scenario, and not by its seed alone.
+    pub fn guided(self, is_guided: bool) -> Explore {
+        Explore { is_guided, ..self }
+    }
+
     /// Setting the flag ends the exploration early. What was found is kept, shrunk as far as it had got.
     pub fn stop_on(self, stop: Arc<AtomicBool>) -> Explore {
         Explore { stop, ..self }
@@ -100,46 +111,107 @@ impl Explore {
         mut on_progress: impl FnMut(&Exploration) -> Result<(), Error>,
     ) -> Result<Exploration, Error> {
         let pool = threads::pool(self.threads)?;
-        let model = compile_for_all_seeds(&self.scenario)?;
+        let template = Template::new(&self.scenario, self.checks_determinism)?;
         let mut exploration = Exploration {
             probes: Probe::BUILT_IN.iter().map(|probe| (probe.0.to_string(), 0)).collect(),
             ..Exploration::default()
         };
-        let mut next = self.seeds.start;
-        let mut size = 4;
-        while next < self.seeds.end && !self.is_stopped() && (self.keeps_going || exploration.failures.is_empty()) {
-            let batch = next..self.seeds.end.min(next.saturating_add(size * self.shard.count()));
-            next = batch.end;
-            size = LARGEST_BATCH.min(size * 2);
-            let is_due = |seed: &u64| self.shard.holds(seed - self.seeds.start) && !self.is_stopped();
-            let try_seed = |seed| self.try_seed(seed, model.as_ref());
-            let trials: Vec<_> = pool.install(|| batch.into_par_iter().filter(is_due).map(try_seed).collect());
-            let mut findings = Vec::new();
-            for trial in trials {
-                findings.extend(trial?.add_to(&mut exploration));
-                if !self.keeps_going && !findings.is_empty() {
-                    break;
+        for (number, first) in (0..).zip(self.seeds.clone().step_by(CAMPAIGN_SIZE as usize)) {
+            // The mutations of a campaign build on each other, so one shard runs them all.
+            let mut corpus = (self.is_guided && self.shard.holds(number)).then(Corpus::new);
+            let largest_round =
+                if corpus.is_some() { LARGEST_GUIDED_ROUND } else { LARGEST_ROUND * self.shard.count() };
+            for round in rounds(first..self.seeds.end.min(first.saturating_add(CAMPAIGN_SIZE)), largest_round) {
+                if self.is_stopped() || !(self.keeps_going || exploration.failures.is_empty()) {
+                    return Ok(exploration);
                 }
+                pool.install(|| self.run_round(round, &template, &mut corpus, &mut exploration))?;
+                on_progress(&exploration)?;
             }
-            let shrunk: Vec<Finding> =
-                pool.install(|| findings.into_par_iter().map(|finding| shrink(finding, &self.stop)).collect());
-            exploration.failures.extend(shrunk);
-            on_progress(&exploration)?;
         }
         Ok(exploration)
     }
 
-    fn try_seed(&self, seed: u64, shared: Option<&Model>) -> Result<Trial, Error> {
-        let mut scenario = draw::without_faults(&self.scenario, seed)?;
-        let model = match shared {
-            Some(model) => model,
-            None => &compile(&scenario)?,
+    fn run_round(
+        &self,
+        seeds: Range<u64>,
+        template: &Template,
+        corpus: &mut Option<Corpus>,
+        exploration: &mut Exploration,
+    ) -> Result<(), Error> {
+        // The shard with the corpus needs the runs of all seeds, though it counts only those of its own.
+        let is_due = |&seed: &u64| (corpus.is_some() || self.counts(seed)) && !self.is_stopped();
+        let run = |seed| -> Result<(u64, Trial, Vec<Mutation>), Error> {
+            let own = template.run_seed(seed)?;
+            let mutations = match corpus.as_ref() {
+                Some(corpus) if !own.has_failed() => template.run_mutations(seed, own.outcome(), corpus)?,
+                _ => Vec::new(),
+            };
+            Ok((seed, own, mutations))
         };
-        add_faults(&mut scenario, &self.scenario.explore, model)?;
-        if self.checks_determinism { Trial::run_twice(scenario, model) } else { Trial::run_once(scenario, model) }
+        let results: Vec<_> = seeds.into_par_iter().filter(is_due).map(run).collect();
+
+        let mut findings = Vec::new();
+        for result in results {
+            let (seed, own, mutations) = result?;
+            findings.extend(self.take_in(seed, own, mutations, corpus, exploration));
+            if !self.keeps_going && !findings.is_empty() {
+                break;
+            }
+        }
+        if let Some(corpus) = corpus {
+            corpus.rank();
+        }
+        exploration.failures.par_extend(findings.into_par_iter().map(|finding| shrink(finding, &self.stop)));
+        Ok(())
+    }
+
+    /// Adds the runs of one seed to the totals and to the corpus. Returns what they found.
+    fn take_in(
+        &self,
+        seed: u64,
+        own: Trial,
+        mutations: Vec<Mutation>,
+        corpus: &mut Option<Corpus>,
+        exploration: &mut Exploration,
+    ) -> Option<Finding> {
+        if self.counts(seed) {
+            own.count_as_seed(exploration);
+        }
+        let outcome = match own.into_result(seed) {
+            Ok(outcome) => outcome,
+            Err(finding) => return self.counts(seed).then_some(*finding),
+        };
+        let corpus = corpus.as_mut()?;
+        corpus.add(outcome);
+        for Mutation { trial, parent, aim } in mutations {
+            trial.count_as_mutation(exploration);
+            corpus.count_mutation(parent, aim);
+            match trial.into_result(seed) {
+                Ok(outcome) => corpus.add(outcome),
+                Err(finding) => return Some(*finding),
+            }
+        }
+        None
+    }
+
+    /// Whether the seed's own scenario belongs to this shard.
+    fn counts(&self, seed: u64) -> bool {
+        self.shard.holds(seed - self.seeds.start)
     }
 
     fn is_stopped(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
+}
+
+/// The first rounds are small, so that an easy bug is found at once and the corpus is soon of use.
+fn rounds(mut seeds: Range<u64>, largest: u64) -> impl Iterator<Item = Range<u64>> {
+    let mut size = 4;
+    std::iter::from_fn(move || {
+        let round = seeds.start..seeds.end.min(seeds.start.saturating_add(size));
+        seeds.start = round.end;
+        size = largest.min(size + size / 2);
+        (!round.is_empty()).then_some(round)
+    })
 }

@@ -53,7 +53,13 @@ impl Explore {
     /// Writes the shard's totals. Its failures must have been saved in the folder already, as `files`.
     #[doc(hidden)]
     pub fn save_shard(&self, exploration: &Exploration, files: &[&Path], folder: &Path) -> Result<(), Error> {
-        let inputs = (Portable::new(&self.scenario)?.text, &self.seeds, self.keeps_going, self.checks_determinism);
+        let inputs = (
+            Portable::new(&self.scenario)?.text,
+            &self.seeds,
+            self.keeps_going,
+            self.checks_determinism,
+            self.is_guided,
+        );
         let failures =
             exploration.failures.iter().map(|finding| (finding.seed, finding.check.into(), finding.message.clone()));
         let record = ExploredShard {

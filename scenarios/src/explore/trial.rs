@@ -1,4 +1,4 @@
-//! Runs one seed, and keeps only what an exploration needs of it.
+//! Runs one scenario, and keeps only what an exploration needs of it.
 
 use std::collections::BTreeMap;
 
@@ -6,66 +6,101 @@ use wavetank_engine::{Probe, Setup};
 
 use super::exploration::Exploration;
 use super::finding::Finding;
+use super::guidance::{Case, Outcome};
+use super::observation::Observer;
 use crate::check::Violation;
-use crate::compile::Model;
 use crate::error::Error;
 use crate::history::{Event, log};
-use crate::run::{Run, run_to_first_violation};
+use crate::run::run_to_first_violation;
 use crate::spec::Scenario;
-use crate::spec::format::{FaultKind, Outcome};
+use crate::spec::format::{self, FaultKind};
 
 pub(super) struct Trial {
-    planned: usize,
+    scenario: Scenario,
+    outcome: Outcome,
     fired: Vec<FaultKind>,
-    outcomes: Vec<Outcome>,
+    jobs: Vec<format::Outcome>,
     probes: BTreeMap<Probe, u64>,
-    finding: Option<Box<Finding>>,
+    violation: Option<Violation>,
 }
 
 impl Trial {
-    pub fn run_once(scenario: Scenario, model: &Model) -> Result<Trial, Error> {
-        let run = run_to_first_violation(model, &scenario, &mut |_| {})?;
-        let violation = run.first_violation();
-        Ok(Trial::new(scenario, run, violation))
-    }
-
-    /// Runs the scenario twice, and counts any difference between the two histories as the violation.
-    pub fn run_twice(scenario: Scenario, model: &Model) -> Result<Trial, Error> {
-        let (mut first, mut second) = (Vec::new(), Vec::new());
-        let run = run_to_first_violation(model, &scenario, &mut |event| first.push(event.clone()))?;
-        run_to_first_violation(model, &scenario, &mut |event| second.push(event.clone()))?;
-        let violation = match first_difference(&first, &second, &model.setup) {
-            Some(message) => Some(Violation::at_end(Violation::DETERMINISM, message)),
-            None => run.first_violation(),
-        };
-        Ok(Trial::new(scenario, run, violation))
-    }
-
-    fn new(scenario: Scenario, run: Run, violation: Option<Violation>) -> Trial {
-        let fired = scenario.faults.iter().enumerate().filter(|(index, _)| !run.unfired.contains(index));
-        Trial {
-            planned: scenario.faults.len(),
-            fired: fired.map(|(_, fault)| fault.kind).collect(),
-            outcomes: run.jobs.iter().map(|job| job.outcome()).collect(),
+    /// `scenario` is that of the case.
+    pub fn run(mut case: Case, scenario: Scenario) -> Result<Trial, Error> {
+        let mut observer = Observer::new(&case.model.setup);
+        let run = run_to_first_violation(&case.model, &scenario, &mut |event| observer.observe(event))?;
+        let observation = observer.finish();
+        let fired = || scenario.faults.iter().enumerate().filter(|(index, _)| !run.unfired.contains(index));
+        let stated = case.base.faults.len();
+        case.drawn_faults = fired().filter(|&(index, _)| index >= stated).map(|(_, fault)| fault.clone()).collect();
+        Ok(Trial {
+            outcome: Outcome {
+                case,
+                observation,
+                cost: run.steps,
+                has_results: run
+                    .jobs
+                    .iter()
+                    .all(|job| matches!(job.outcome(), format::Outcome::Succeeded | format::Outcome::Stopped)),
+            },
+            fired: fired().map(|(_, fault)| fault.kind).collect(),
+            jobs: run.jobs.iter().map(|job| job.outcome()).collect(),
+            violation: run.first_violation(),
             probes: run.probes,
-            finding: violation.map(|violation| Box::new(Finding::new(violation, scenario))),
-        }
+            scenario,
+        })
     }
 
-    pub fn add_to(self, exploration: &mut Exploration) -> Option<Finding> {
+    /// Runs the scenario twice more, and counts any difference between the two histories as the violation.
+    pub fn check_determinism(&mut self) -> Result<(), Error> {
+        let model = &self.outcome.case.model;
+        let (mut first, mut second) = (Vec::new(), Vec::new());
+        run_to_first_violation(model, &self.scenario, &mut |event| first.push(event.clone()))?;
+        run_to_first_violation(model, &self.scenario, &mut |event| second.push(event.clone()))?;
+        if let Some(message) = first_difference(&first, &second, &model.setup) {
+            self.violation = Some(Violation::at_end(Violation::DETERMINISM, message));
+        }
+        Ok(())
+    }
+
+    pub fn outcome(&self) -> &Outcome {
+        &self.outcome
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.violation.is_some()
+    }
+
+    /// Counts it as the run of a seed's own scenario.
+    pub fn count_as_seed(&self, exploration: &mut Exploration) {
         exploration.runs += 1;
-        exploration.faults_planned += self.planned as u64;
+        exploration.faults_planned += self.scenario.faults.len() as u64;
         exploration.faults_fired += self.fired.len() as u64;
-        for kind in self.fired {
+        for &kind in &self.fired {
             *exploration.kinds_fired.entry(kind).or_default() += 1;
         }
-        exploration.jobs += self.outcomes.len() as u64;
-        exploration.jobs_succeeded +=
-            self.outcomes.iter().filter(|&&outcome| outcome == Outcome::Succeeded).count() as u64;
-        for (probe, count) in self.probes {
-            *exploration.probes.entry(probe.0.into()).or_default() += count;
+        exploration.jobs += self.jobs.len() as u64;
+        exploration.jobs_succeeded += self.jobs.iter().filter(|&&job| job == format::Outcome::Succeeded).count() as u64;
+        self.count_probes(exploration);
+    }
+
+    pub fn count_as_mutation(&self, exploration: &mut Exploration) {
+        exploration.mutations += 1;
+        self.count_probes(exploration);
+    }
+
+    /// Returns the finding of a run that failed at this seed, and otherwise the outcome to learn from.
+    pub fn into_result(self, seed: u64) -> Result<Outcome, Box<Finding>> {
+        match self.violation {
+            Some(violation) => Err(Box::new(Finding { seed, ..Finding::new(violation, self.scenario) })),
+            None => Ok(self.outcome),
         }
-        self.finding.map(|finding| *finding)
+    }
+
+    fn count_probes(&self, exploration: &mut Exploration) {
+        for (probe, count) in &self.probes {
+            *exploration.probes.entry(probe.0.to_string()).or_default() += count;
+        }
     }
 }
 

@@ -88,6 +88,15 @@ impl EventKind {
             .chain(FaultEventKind::VARIANTS.iter().copied().map(EventKind::Fault))
     }
 
+    /// A number below 768 that no other kind has, and that stays the same in later releases.
+    pub fn number(self) -> usize {
+        match self {
+            EventKind::Fact(kind) => kind as usize,
+            EventKind::Claim(kind) => 256 + kind as usize,
+            EventKind::Fault(kind) => 512 + kind as usize,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             EventKind::Fact(kind) => kind.into(),

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
 use wavetank_sim::DiskOp;
@@ -83,14 +84,13 @@ impl OutputFiles {
         self.files[&name].committed_length()
     }
 
-    /// Whether a writer may append to the file.
+    /// The first of these files that a writer may append to.
     ///
-    /// A worker that replaces a lost one can inherit outputs whose file is gone with the old disk. Bytes appended under
-    /// that name would start at 0, and not at the offset that their map status states, so the name is not used again.
-    pub fn is_available(&self, name: ShuffleFile, cx: &Cx) -> bool {
-        let Some(file) = self.files.get(&name) else { return true };
-        let is_gone = file.is_inherited && cx.disk().read(&name).is_none();
-        !file.is_checked_out && !is_gone
+    /// A file that has vanished from the disk is passed over. Bytes appended under its name would start at 0, and not at
+    /// the offset that their map status states.
+    pub fn first_available(&self, names: RangeInclusive<ShuffleFile>, cx: &Cx) -> Option<ShuffleFile> {
+        let mut files = self.files.range(names);
+        files.find(|(name, file)| !file.is_checked_out && cx.disk().read(name).is_some()).map(|(&name, _)| name)
     }
 
     /// Reserves the file for one writer.
@@ -171,7 +171,12 @@ mod tests {
         let mut files = OutputFiles::default();
         files.keep_only(&[output(1, shared(0), 0..4), output(2, shared(2), 0..4)], WORKER, &mut cluster.cx());
         assert_eq!(cluster.files(), ["worker-0/shared-0-0"]);
-        assert!(!files.is_available(shared(2), &cluster.cx()), "its outputs lay on a disk that is gone");
+        assert_eq!(files.first_available(shared(0)..=shared(9), &cluster.cx()), Some(shared(0)));
+        assert_eq!(
+            files.first_available(shared(1)..=shared(9), &cluster.cx()),
+            None,
+            "file 2 lay on a disk that is gone"
+        );
         assert_eq!(files.check_out(shared(0)), Tail::MaybeTorn);
         assert_eq!(files.check_out(shared(1)), Tail::Clean);
     }

@@ -238,6 +238,6 @@ mod tests {
         let env = fixture.env();
         let _open = MapWriter::open(&env, attempt(MAP_TASKS[1], 1), 0, &mut files, &mut cluster.cx());
         let status = write(&env, 2, records(0..4), &mut files, &mut cluster);
-        assert_eq!(status.file.to_string(), "worker-0/shared-0-1");
+        assert_eq!(status.file.to_string(), "worker-0/shared-0-2");
     }
 }

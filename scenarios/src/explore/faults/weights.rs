@@ -34,7 +34,7 @@ const CHANCES: [(FaultKind, f64, f64); 17] = [
 const DEFAULT_CHANCE: f64 = 0.25;
 
 /// Returns a few kinds, each repeated as often as its weight. The other kinds are absent from this seed.
-pub(super) fn draw(limits: &ExploreLimits, graph: &Workload, rng: &mut Stream) -> Vec<FaultKind> {
+pub(crate) fn draw(limits: &ExploreLimits, graph: &Workload, rng: &mut Stream) -> Vec<FaultKind> {
     let default_kinds = CHANCES.map(|(kind, ..)| kind);
     let allowed = limits.kinds.as_deref().unwrap_or(&default_kinds);
     let has_stream = graph.jobs.iter().any(|job| job.stream.is_some());

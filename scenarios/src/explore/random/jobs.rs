@@ -48,7 +48,7 @@ pub(super) fn draw(scenario: &mut Scenario, theme: Theme, rng: &mut Stream) {
     let odds = FeatureOdds {
         pipelined: rng.one_of(&[0.0, 0.0, 0.0, 0.4, 0.7]),
         pointwise: rng.one_of(&[0.0, 0.0, 0.3, 0.7]),
-        round_robin: rng.one_of(&[0.0, 0.2, 0.6]),
+        round_robin: rng.one_of(&[0.0, 0.3, 0.8]),
         second_input: rng.one_of(&[0.0, 0.3, 0.7]),
         indeterminate: rng.one_of(&[0.0, 0.0, 0.5]),
         splits: rng.one_of(&[0.0, 0.0, 0.0, 0.6]),

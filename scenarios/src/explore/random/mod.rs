@@ -3,6 +3,7 @@
 //! Scenarios are small and their timeouts short, so that one seed is cheap and many things happen at once. Each seed
 //! first draws how likely each feature is, often not at all, so that features also meet in their pure forms.
 
+mod extremes;
 mod jobs;
 mod settings;
 mod streams;
@@ -40,24 +41,29 @@ pub(super) fn draw(template: &Scenario, seed: u64) -> Result<Scenario, Error> {
     } else {
         jobs::draw(&mut scenario, theme, &mut rng("jobs"));
     }
+    if draws_jobs {
+        extremes::vary_jobs(&mut scenario.jobs, &mut rng("extremes"));
+    }
     scenario.arrivals = template.arrivals.clone();
     scenario.cluster = cluster(&scenario.jobs, theme, &mut rng("cluster"));
     if template.cluster.workers.is_some() {
         scenario.cluster.groups.clear();
     } else {
         let rng = &mut rng("elasticity");
-        if rng.chance(0.1) {
+        if rng.chance(0.25) {
             make_elastic(&mut scenario, rng);
             if draws_jobs {
                 add_lags(&mut scenario.jobs, rng);
             }
-            scenario.cluster.autoscale = rng.maybe(0.7, |rng| autoscaler(&scenario.cluster, rng));
+            if rng.chance(0.7) {
+                add_autoscaler(&mut scenario.cluster, rng);
+            }
         }
     }
     let mut scenario = with_stated_keys(scenario, template, &["cluster", "network", "disk", "store", "engine"])?;
     scenario.engine.without = template.engine.without.clone();
-    if draws_jobs && theme != Theme::Streams {
-        place_inputs(&mut scenario, &mut rng("locations"));
+    if draws_jobs {
+        place_inputs(&mut scenario, theme, &mut rng("locations"));
     }
     Ok(scenario)
 }
@@ -67,6 +73,10 @@ fn cluster(jobs: &[JobSpec], theme: Theme, rng: &mut Stream) -> ClusterSpec {
         Theme::Zombies => rng.one_of(&[(1, 2), (1, 3), (2, 2), (2, 2), (2, 3), (3, 1)]),
         _ => (rng.one_of(&[1, 2, 2, 3, 3, 4, 5]), rng.one_of(&[1, 2, 2, 3, 4])),
     };
+    let widest_vertex = jobs.iter().flat_map(|job| &job.vertices).map(|vertex| vertex.parallelism).max();
+    if widest_vertex >= Some(extremes::WIDE) {
+        workers = rng.between(8, 24);
+    }
     // Now and then a region is left too large for the cluster.
     let widest = jobs.iter().map(pipelined_tasks).max().expect("a scenario has a job");
     let needed = if rng.chance(0.97) { widest } else { 0 };
@@ -114,16 +124,22 @@ fn add_lags(jobs: &mut [JobSpec], rng: &mut Stream) {
     }
 }
 
-fn autoscaler(cluster: &ClusterSpec, rng: &mut Stream) -> AutoscaleSpec {
-    let stated = cluster.plain_workers() + cluster.groups.len() as u32;
-    AutoscaleSpec {
-        min: rng.between(0, 1),
-        max: stated + rng.between(0, 3),
+/// Half of these clusters start small, and must grow for their jobs.
+fn add_autoscaler(cluster: &mut ClusterSpec, rng: &mut Stream) {
+    let mut max = cluster.plain_workers() + cluster.groups.len() as u32 + rng.between(0, 3);
+    if rng.chance(0.5) {
+        max = max.max(8).max(cluster.plain_workers() * cluster.slots + cluster.groups.len() as u32);
+        cluster.workers = Some(rng.between(0, 1));
+        cluster.slots = rng.between(1, cluster.slots);
+    }
+    cluster.autoscale = Some(AutoscaleSpec {
+        min: rng.between(0, 2).min(max),
+        max,
         backlog_timeout: rng.millis(&[20, 200]),
         startup: rng.millis(&[0, 100, 1000]),
         idle_timeout: rng.millis(&[20, 100, 500]),
         recorded_groups: None,
-    }
+    });
 }
 
 fn pipelined_tasks(job: &JobSpec) -> u32 {
@@ -133,7 +149,7 @@ fn pipelined_tasks(job: &JobSpec) -> u32 {
     job.vertices.iter().filter(|vertex| is_piped(&vertex.name)).map(|vertex| vertex.parallelism).sum()
 }
 
-fn place_inputs(scenario: &mut Scenario, rng: &mut Stream) {
+fn place_inputs(scenario: &mut Scenario, theme: Theme, rng: &mut Stream) {
     let workers = scenario.cluster.plain_workers();
     let hosts = workers.div_ceil(scenario.cluster.workers_per_host.max(1));
     let likelihood = if workers == 0 { 0.0 } else { rng.one_of(&[0.0, 0.0, 0.7]) };
@@ -145,7 +161,8 @@ fn place_inputs(scenario: &mut Scenario, rng: &mut Stream) {
                 (&mut vertex.preferred_workers, workers)
             };
             *list = (0..rng.between(1, 3)).map(|_| OneOrMany::One(rng.between(0, choices - 1))).collect();
-            vertex.input_size.0 = rng.one_of(&[0, 50_000_000]);
+            // The source of a stream has a rate, and no size.
+            vertex.input_size.0 = if theme == Theme::Streams { 0 } else { rng.one_of(&[0, 50_000_000]) };
         }
     }
 }

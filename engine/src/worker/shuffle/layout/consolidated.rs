@@ -2,6 +2,10 @@
 //!
 //! An output is found by its offset, so a file must end exactly where its last committed output does before the next
 //! append. A failed attempt therefore truncates the file, and so does the first writer after a crash (SPARK-7308).
+//!
+//! A reader may hold a location long after its output was released. If the file were then made again under the same
+//! name, the reader would find another attempt's bytes at that offset. So a file is named after the attempt that
+//! creates it, and no name is used twice.
 
 use wavetank_sim::DiskOp;
 
@@ -19,9 +23,8 @@ pub struct Consolidated;
 impl FileLayout for Consolidated {
     fn open(&self, env: &Environment, who: AttemptRef, _: u32, files: &mut OutputFiles, cx: &mut Cx) -> Target {
         let vertex = env.graph.vertex_id(who.task);
-        let mut pool =
-            (0..).map(|number| ShuffleFile { worker: who.worker, name: FileName::Shared { vertex, number } });
-        let file = pool.find(|&file| files.is_available(file, cx)).expect("the pool has no end");
+        let named = |number| ShuffleFile { worker: who.worker, name: FileName::Shared { vertex, number } };
+        let file = files.first_available(named(0)..=named(u32::MAX), cx).unwrap_or(named(who.attempt.0));
         if files.check_out(file) == Tail::MaybeTorn && env.on(Safeguard::TruncateOnReopen) {
             cx.record(Claim::Probe { probe: Probe::SHARED_FILE_REOPENED });
             cx.disk_op(truncate_to_last_commit(file, files), None);
