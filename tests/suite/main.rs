@@ -15,6 +15,7 @@ mod flink_graphs;
 mod flink_plans;
 mod launch_reasons;
 mod log_files;
+mod module_circles;
 mod operators;
 mod properties;
 mod regressions;

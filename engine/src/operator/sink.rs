@@ -1,14 +1,9 @@
 //! Sinks: step-wise protocols that publish records in the shared store.
 
-use std::any::Any;
-use std::sync::Arc;
-
 use wavetank_sim::{StoreError, StoreOp};
 
 use super::error::TaskError;
-use super::file_sink::FileSink;
 use super::sink_context::SinkContext;
-use super::stream_sinks::{AtLeastOnce, Transactional};
 use crate::record::Record;
 
 /// What a task's commit means for readers. It tells the driver what is safe after a failure.
@@ -197,35 +192,5 @@ pub trait Sink {
     /// [`StoreError::Fenced`]. No retry can help then, so any error counts as unhandled and this method is not called.
     fn on_error(&mut self, _failed: StoreOp, error: StoreError, _store: &mut SinkContext) -> Result<(), TaskError> {
         Err(error.into())
-    }
-}
-
-/// Makes a sink for each attempt.
-#[derive(Clone)]
-pub struct SinkFactory {
-    publication: Publication,
-    is_built_in: bool,
-    make: Arc<dyn Fn() -> Box<dyn Sink> + Send + Sync>,
-}
-
-impl SinkFactory {
-    pub fn new(sink: impl Sink + Clone + Send + Sync + 'static) -> SinkFactory {
-        let any: &dyn Any = &sink;
-        let is_built_in = any.is::<FileSink>() || any.is::<Transactional>() || any.is::<AtLeastOnce>();
-        SinkFactory { publication: sink.publication(), is_built_in, make: Arc::new(move || Box::new(sink.clone())) }
-    }
-
-    pub fn publication(&self) -> Publication {
-        self.publication
-    }
-
-    /// Whether the sink is one of the engine's. An error in any other may be the user's own.
-    #[doc(hidden)]
-    pub fn is_built_in(&self) -> bool {
-        self.is_built_in
-    }
-
-    pub(crate) fn make(&self) -> Box<dyn Sink> {
-        (self.make)()
     }
 }

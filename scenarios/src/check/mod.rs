@@ -14,6 +14,7 @@ mod live;
 mod once;
 mod owed;
 mod place;
+pub(crate) mod promises;
 mod result;
 mod set;
 #[cfg(test)]
@@ -22,7 +23,7 @@ pub(crate) mod violation;
 mod world;
 
 pub use interface::{Check, Verdict};
-pub(crate) use owed::Promises;
+pub(crate) use promises::Promises;
 pub(crate) use set::CheckSet;
 pub(crate) use violation::Violation;
 pub use wavetank_engine::{Hold, ShuffleFile};

@@ -2,8 +2,8 @@
 
 use wavetank_engine::graph::Vertex;
 use wavetank_engine::history::{AttemptRef, JobOutcome};
-use wavetank_engine::ids::{AttemptId, Epoch, JobId, TaskId, VertexId, WorkerId};
-use wavetank_engine::{Hold, Record, Setup, ShuffleFile, Wire};
+use wavetank_engine::ids::{AttemptId, Epoch, JobId, TaskId, WorkerId};
+use wavetank_engine::{Hold, Setup, ShuffleFile, Wire};
 use wavetank_sim::{Config, Incarnation, Simulation, Store, Term, Time};
 
 use crate::history::{FaultLog, FiredFault, JournalLog, Output, OutputCollector, Phase, ProgressTracker, RunState};
@@ -79,12 +79,6 @@ impl World<'_> {
     /// Returns what readers can see of the job.
     pub fn outputs(&self, job: JobId) -> Vec<Output> {
         self.collector.outputs(job, &self.setup.graph, self.state, self.store())
-    }
-
-    /// Evaluates the job sequentially, and returns the sorted records of this result vertex. Returns `None` if there is
-    /// no one right answer, or if the job resumes a savepoint. It costs a pass over all records, so call it in `finish`.
-    pub fn reference(&self, vertex: VertexId) -> Option<Vec<Record>> {
-        super::result::right_answer(vertex, self)
     }
 
     /// Returns how the job has ended, if it has.

@@ -61,7 +61,7 @@ impl Model {
         config.disk = scenario.disk.clone();
         config.store = scenario.store.clone();
         Ok(Model {
-            promises: Promises::new(&settings, &config, catalog),
+            promises: super::promises::of(&settings, &config, catalog),
             config,
             safeguards,
             max_events: scenario.max_events.unwrap_or(50_000_000 + 1000 * graph.task_count() as u64),

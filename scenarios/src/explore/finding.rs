@@ -59,7 +59,7 @@ impl Finding {
 
     /// Returns the shell command that shows the failure again, once it is saved at `path`.
     pub fn replay_command(&self, path: &Path) -> String {
-        self.replayer.command(self, path)
+        self.replayer.command(self.check, self.scenario.seed, path)
     }
 
     /// Names what can run the scenario, if `wavetank` does not know its parts.

@@ -4,7 +4,6 @@ use std::cell::Cell;
 use std::path::Path;
 use std::{env, thread};
 
-use super::finding::Finding;
 use crate::check::Violation;
 
 /// The file that [`Explore::assert`](crate::Explore::assert) replays instead of exploring.
@@ -48,11 +47,11 @@ impl Replayer {
         Replayer::Assert { command, call }
     }
 
-    pub(super) fn command(&self, finding: &Finding, path: &Path) -> String {
+    /// `check` is the one that broke, and `seed` that of the scenario at `path`.
+    pub(super) fn command(&self, check: &str, seed: u64, path: &Path) -> String {
         let file = quote(&path.to_string_lossy());
         match self {
-            Replayer::CommandLine(program) if finding.check == Violation::DETERMINISM => {
-                let seed = finding.scenario.seed;
+            Replayer::CommandLine(program) if check == Violation::DETERMINISM => {
                 let options = format!("--set explore.max_faults=0 --seeds {seed}..{}", seed.saturating_add(1));
                 format!("{} explore {file} --check-determinism {options}", quote(program))
             }

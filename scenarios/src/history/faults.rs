@@ -11,7 +11,15 @@ use wavetank_sim::{Config, Disturbance, Fact, HostId, Incarnation, Term, Time};
 use super::event::{Event, EventBody, FaultEvent, FiredFault};
 use super::fault_kind::FaultKind;
 use super::state::RunState;
-use crate::spec::format::{Fault, Peers, Scope};
+
+/// What the scenario says of a fault, beyond what its events do.
+#[derive(Clone, Copy)]
+pub(crate) struct FaultReach {
+    /// It is a partition from the driver alone.
+    pub spares_other_workers: bool,
+    pub has_notice: bool,
+    pub hits_whole_host: bool,
+}
 
 /// Until when something has last been the case, if it ever was.
 #[derive(Clone, Copy, Default)]
@@ -132,15 +140,9 @@ impl FaultLog {
             && !self.was_silent(worker, quiet_from)
     }
 
-    /// `definition` returns the scenario's fault with this index.
+    /// `reach` describes the scenario's fault with this index.
     #[inline]
-    pub fn observe<'a>(
-        &mut self,
-        event: &Event,
-        definition: impl Fn(usize) -> &'a Fault,
-        setup: &Setup,
-        state: &RunState,
-    ) {
+    pub fn observe(&mut self, event: &Event, reach: impl Fn(usize) -> FaultReach, setup: &Setup, state: &RunState) {
         match event.what {
             EventBody::Claim(Claim::WorkerLost { worker, incarnation, cause: WorkerLossCause::Retired }) => {
                 self.workers[worker].retired = Some(incarnation)
@@ -152,16 +154,16 @@ impl FaultLog {
             EventBody::Fact(ref fact) => self.observe_fact(fact, event, setup, state),
             EventBody::Turn(FaultEvent::FaultFired(fired)) => {
                 self.fired.push((event.at, fired));
-                let fault = definition(fired.fault);
+                let fault = reach(fired.fault);
                 if let Some(spell) = self.lasting_effect(fired, fault, setup) {
                     spell.begin();
                 }
                 if let Some(worker) = fired.victim.worker {
-                    self.observe_worker_hit(worker, fault, event.at, setup, state);
+                    self.observe_worker_hit(worker, fired.kind, fault, event.at, setup, state);
                 }
             }
             EventBody::Turn(FaultEvent::FaultLifted(fired)) => {
-                if let Some(spell) = self.lasting_effect(fired, definition(fired.fault), setup) {
+                if let Some(spell) = self.lasting_effect(fired, reach(fired.fault), setup) {
                     spell.end(event.at);
                 }
             }
@@ -177,24 +179,32 @@ impl FaultLog {
     }
 
     /// Returns the record of a fault whose effect the simulator states in no fact.
-    fn lasting_effect(&mut self, fired: FiredFault, fault: &Fault, setup: &Setup) -> Option<&mut Spell> {
+    fn lasting_effect(&mut self, fired: FiredFault, fault: FaultReach, setup: &Setup) -> Option<&mut Spell> {
         let host = &mut self.hosts[setup.cluster.workers[fired.victim.worker?].host.index()];
         match fired.kind {
-            FaultKind::Partition if fault.peers != Some(Peers::Driver) => Some(&mut host.cut_off_from_workers),
+            FaultKind::Partition if !fault.spares_other_workers => Some(&mut host.cut_off_from_workers),
             FaultKind::DiskFull => Some(&mut host.disk_full),
             _ => None,
         }
     }
 
-    fn observe_worker_hit(&mut self, victim: WorkerId, fault: &Fault, at: Time, setup: &Setup, state: &RunState) {
-        if fault.kind == FaultKind::PartialWrite {
+    fn observe_worker_hit(
+        &mut self,
+        victim: WorkerId,
+        kind: FaultKind,
+        fault: FaultReach,
+        at: Time,
+        setup: &Setup,
+        state: &RunState,
+    ) {
+        if kind == FaultKind::PartialWrite {
             self.workers[victim].interrupted_write.mark(at);
         }
-        if fault.kind != FaultKind::Decommission && fault.notice.is_none() {
+        if kind != FaultKind::Decommission && !fault.has_notice {
             return;
         }
         let told = match setup.cluster.hosts.get(setup.cluster.workers[victim].host.index()) {
-            Some(host) if fault.scope == Some(Scope::Host) => &host.workers[..],
+            Some(host) if fault.hits_whole_host => &host.workers[..],
             _ => &[victim],
         };
         for &worker in told {

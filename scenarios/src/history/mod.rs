@@ -19,7 +19,7 @@ pub(crate) use digest::Digest;
 pub(crate) use event::EventKind;
 pub use event::{Event, EventBody, FaultEvent, FiredFault, Subject};
 pub use fault_kind::FaultKind;
-pub(crate) use faults::FaultLog;
+pub(crate) use faults::{FaultLog, FaultReach};
 pub(crate) use journal::{JournalKey, JournalLog, StoredStatus};
 pub(crate) use leftovers::Leftover;
 pub use output::Output;

@@ -264,7 +264,7 @@ impl<'a> Runner<'a> {
             execution.collector.observe(&event, setup);
             self.recorder.measure(&event, &execution.state, setup);
             if let Some(checks) = &mut self.checks {
-                execution.faults.observe(&event, |index| self.plan[index].fault, setup, &execution.state);
+                execution.faults.observe(&event, |index| self.plan[index].reach(), setup, &execution.state);
                 execution.journal.observe(&event, setup, &execution.state, execution.engine.sim.store());
                 checks.observe(&event, position, &execution.world());
                 execution.schedule.observe(&event, setup);

@@ -9,9 +9,9 @@ use wavetank_engine::ids::{JobId, TaskId, VertexId, WorkerId};
 use wavetank_sim::Time;
 
 use super::offers::{self, LEVELS_WITH_WAIT, Preference};
-use super::promises::Placement;
 use super::rule::{Judgement, Rule};
 use crate::check::World;
+use crate::check::promises::Placement;
 use crate::describe;
 use crate::history::schedule::SetKey;
 

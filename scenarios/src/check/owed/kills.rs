@@ -6,9 +6,9 @@ use wavetank_engine::ids::{AttemptId, JobId, TaskId};
 use wavetank_sim::Time;
 
 use super::offers;
-use super::promises::Failover;
 use super::rule::{Judgement, Rule};
 use crate::check::World;
+use crate::check::promises::Failover;
 use crate::history::schedule::TaskState;
 
 #[derive(Default)]

@@ -20,7 +20,6 @@ mod offers;
 mod order;
 mod outputs;
 mod placement;
-mod promises;
 mod readiness;
 mod reruns;
 mod restart_set;
@@ -31,7 +30,6 @@ mod stragglers;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use promises::Promises;
 pub(super) use rule::Rules;
 use rule::group;
 

@@ -9,9 +9,9 @@ use wavetank_engine::ids::{AttemptId, TaskId, WorkerId};
 use wavetank_sim::Time;
 
 use super::offers::{self, Preference};
-use super::promises::JobOrder;
 use super::rule::{Judgement, Rule};
 use crate::check::World;
+use crate::check::promises::JobOrder;
 use crate::history::schedule::SetKey;
 
 #[derive(Default)]

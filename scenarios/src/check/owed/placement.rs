@@ -9,9 +9,9 @@ use wavetank_engine::ids::{AttemptId, VertexId, WorkerId};
 use wavetank_sim::Time;
 
 use super::offers::{self, Preference};
-use super::promises::Placement as Policy;
 use super::rule::{Judgement, Rule};
 use crate::check::World;
+use crate::check::promises::Placement as Policy;
 
 #[derive(Default)]
 pub(in crate::check) struct Placement {

@@ -8,10 +8,10 @@ use wavetank_engine::history::Claim;
 use wavetank_engine::ids::{TaskId, VertexId};
 use wavetank_sim::Time;
 
-use super::promises::Failover;
 use super::restart_set::restart_set;
 use super::rule::{Judgement, Rule};
 use crate::check::World;
+use crate::check::promises::Failover;
 use crate::describe;
 use crate::history::schedule::{SetKey, TaskState};
 

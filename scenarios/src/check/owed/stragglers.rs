@@ -9,9 +9,9 @@ use wavetank_engine::policy::SparkSpeculation;
 use wavetank_sim::Time;
 
 use super::offers;
-use super::promises::Speculation;
 use super::rule::{Judgement, Rule};
 use crate::check::World;
+use crate::check::promises::Speculation;
 use crate::describe;
 use crate::history::schedule::{SAMPLE, SetKey, TaskState};
 

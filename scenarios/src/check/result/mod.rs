@@ -132,8 +132,16 @@ impl Check for ResultCheck {
     }
 }
 
+impl World<'_> {
+    /// Evaluates the job sequentially, and returns the sorted records of this result vertex. Returns `None` if there is
+    /// no one right answer, or if the job resumes a savepoint. It costs a pass over all records, so call it in `finish`.
+    pub fn reference(&self, vertex: VertexId) -> Option<Vec<Record>> {
+        right_answer(vertex, self)
+    }
+}
+
 /// Returns the records of a result vertex by the sequential evaluation, if they are the only right ones.
-pub(super) fn right_answer(id: VertexId, world: &World) -> Option<Vec<Record>> {
+fn right_answer(id: VertexId, world: &World) -> Option<Vec<Record>> {
     let graph = &world.setup.graph;
     let needs = &graph.jobs[graph.vertices[id].job].needs;
     let is_wanted = graph.vertices.ids().map(|vertex| needs.contains(&vertex)).collect();

@@ -8,8 +8,8 @@ use wavetank_engine::ids::WorkerId;
 use super::kinds;
 use crate::compile::Model;
 use crate::error::{Problem, unknown, within};
-use crate::history::{Event, EventKind, Subject};
-use crate::spec::format::{Fault, Trigger};
+use crate::history::{Event, EventKind, FaultReach, Subject};
+use crate::spec::format::{Fault, Peers, Scope, Trigger};
 
 const MOST_MATCHES: u32 = 1_000_000_000;
 
@@ -21,6 +21,16 @@ pub(crate) struct PlannedFault<'a> {
     pub victim: Subject,
     /// The workers that the fault may hit, if it names a group.
     pub group: Option<Vec<WorkerId>>,
+}
+
+impl PlannedFault<'_> {
+    pub fn reach(&self) -> FaultReach {
+        FaultReach {
+            spares_other_workers: self.fault.peers == Some(Peers::Driver),
+            has_notice: self.fault.notice.is_some(),
+            hits_whole_host: self.fault.scope == Some(Scope::Host),
+        }
+    }
 }
 
 pub(crate) struct Filter<'a> {
