@@ -247,3 +247,19 @@ fn a_queued_reducer_may_go_to_the_host_of_its_lost_input() {
         ],
     );
 }
+
+#[test]
+fn a_superseded_attempt_is_not_taken_for_a_twin_when_its_task_rejoins_the_set() {
+    let mut scenario = Scenario::load(repository("reports/studies/recovery/scenario.toml")).unwrap();
+    scenario.seed = 28;
+    assert_path(
+        &observe(&scenario.set("fault.0.rate=4/h").unwrap()),
+        &[
+            "task-launched task=filter#4 attempt=28 set=2",
+            "task-finished task=filter#4 attempt=23",
+            "task-launched task=filter#4 attempt=29 set=2",
+            "no task-killed attempt=28",
+            "task-failed attempt=29 counted=true",
+        ],
+    );
+}

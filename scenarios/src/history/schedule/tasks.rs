@@ -54,6 +54,8 @@ pub(crate) struct Attempt {
     /// Whether it still holds the slot.
     pub is_live: bool,
     pub is_killed: bool,
+    /// Another attempt has finished its task. It stays useless even if the task later rejoins its set.
+    is_superseded: bool,
     previous: Option<AttemptId>,
 }
 
@@ -135,9 +137,12 @@ impl Tasks {
         self.attempts_of(task).filter(|attempt| attempt.is_live).take(self.tasks[task].live_attempts as usize)
     }
 
-    /// Returns whether the attempt is its task's present try, and neither a zombie nor killed.
+    /// Returns whether the attempt is its task's present try, and neither a zombie nor killed nor superseded.
     pub fn is_current(&self, attempt: &Attempt) -> bool {
-        attempt.is_live && !attempt.is_killed && self.tasks[attempt.task].state == TaskState::Running(attempt.set)
+        attempt.is_live
+            && !attempt.is_killed
+            && !attempt.is_superseded
+            && self.tasks[attempt.task].state == TaskState::Running(attempt.set)
     }
 
     pub fn set(&self, (vertex, number): SetKey) -> &TaskSet {
@@ -206,6 +211,7 @@ impl Tasks {
             Claim::TaskFinished { who, .. } => {
                 self.end(who.attempt, now, graph);
                 self.enter(who.task, TaskState::Done, now, graph);
+                self.supersede_live_attempts(who.task);
             }
             Claim::TaskFailed { who, .. } | Claim::TaskKilled { who } | Claim::TaskFenced { who } => {
                 self.end(who.attempt, now, graph)
@@ -214,6 +220,13 @@ impl Tasks {
             Claim::TaskReset { task } => self.enter(task, TaskState::Idle, now, graph),
             Claim::OutputLost { who, .. } => self.enter(who.task, TaskState::Idle, now, graph),
             _ => {}
+        }
+    }
+
+    fn supersede_live_attempts(&mut self, task: TaskId) {
+        let live: Vec<AttemptId> = self.live_of(task).map(|attempt| attempt.id).collect();
+        for id in live {
+            self.attempts[id.index()].as_mut().expect("it is live").is_superseded = true;
         }
     }
 
@@ -301,6 +314,17 @@ impl Tasks {
 
 impl Attempt {
     fn new(id: AttemptId, task: TaskId, worker: WorkerId, (set, slot): (u32, u32), placed: Time) -> Attempt {
-        Attempt { id, task, worker, set, slot, placed, is_live: true, is_killed: false, previous: None }
+        Attempt {
+            id,
+            task,
+            worker,
+            set,
+            slot,
+            placed,
+            is_live: true,
+            is_killed: false,
+            is_superseded: false,
+            previous: None,
+        }
     }
 }
